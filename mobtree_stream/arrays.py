@@ -1,0 +1,38 @@
+"""Small tools for sorted and ragged arrays."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def run_starts(*keys: NDArray[Any]) -> NDArray[np.int64]:
+    """Where each run of equal keys starts, and then the length: shape (runs + 1,).
+
+    >>> run_starts(np.array([5, 5, 7, 7]), np.array([1, 1, 1, 2])).tolist()
+    [0, 2, 3, 4]
+    """
+    edge = np.zeros(len(keys[0]) + 1, dtype=bool)
+    edge[0] = edge[-1] = True
+    for key in keys:
+        edge[1:-1] |= key[1:] != key[:-1]
+    return np.flatnonzero(edge)
+
+
+def starts_of(lengths: NDArray[np.integer[Any]]) -> NDArray[np.int64]:
+    """Where each row of a ragged array starts, and then the total: shape (rows + 1,)."""
+    starts = np.zeros(len(lengths) + 1, dtype=np.int64)
+    np.cumsum(lengths, out=starts[1:])
+    return starts
+
+
+def gather_rows(starts: NDArray[np.int64], rows: NDArray[Any]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Pick rows of a ragged array: their new starts, and the index of each of their entries.
+
+    >>> [part.tolist() for part in gather_rows(np.array([0, 2, 3, 5]), np.array([2, 0]))]
+    [[0, 2, 4], [3, 4, 0, 1]]
+    """
+    first = starts[:-1][rows]
+    lengths = starts[1:][rows] - first
+    picked = starts_of(lengths)
+    return picked, np.repeat(first - picked[:-1], lengths) + np.arange(picked[-1])

@@ -1,0 +1,1 @@
+"""Events and files in, checked and pseudonymised visits out."""

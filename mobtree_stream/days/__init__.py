@@ -1,0 +1,1 @@
+"""Rank tables, open dates and encoded days."""

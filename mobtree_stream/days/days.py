@@ -1,0 +1,103 @@
+"""Encoded days: who was at which rank in which slot, with no geography."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mobtree_stream.arrays import gather_rows, run_starts, starts_of
+
+
+@dataclass(frozen=True, eq=False)
+class Days:
+    """A batch of n days, as the sparse rows of an n x T(L+1) matrix. "Missing" is what is not stored."""
+
+    slots: int  # T
+    max_rank: int  # L
+    user: NDArray[np.uint64]  # (n,) pseudonym
+    date: NDArray[np.int32]  # (n,) local date, in days since 1970-01-01
+    warm: NDArray[np.bool_]  # (n,)
+    starts: NDArray[np.int64]  # (n + 1,) where each day's entries start
+    column: NDArray[np.uint16]  # (entries,) slot * (L + 1) + rank, rising within a day
+    visits: NDArray[np.uint32]  # (entries,) visits at that rank in that slot
+
+    @classmethod
+    def empty(cls, slots: int, max_rank: int) -> Days:
+        none: tuple[NDArray[Any], ...] = tuple(np.empty(0, kind) for kind in ("u8", "i4", "?", "u2", "u4"))
+        return cls(slots, max_rank, none[0], none[1], none[2], np.zeros(1, np.int64), none[3], none[4])
+
+    @classmethod
+    def join(cls, parts: Sequence[Days]) -> Days:
+        """One or more batches, end to end."""
+        if len(parts) == 1:
+            return parts[0]
+        return cls(
+            parts[0].slots,
+            parts[0].max_rank,
+            np.concatenate([part.user for part in parts]),
+            np.concatenate([part.date for part in parts]),
+            np.concatenate([part.warm for part in parts]),
+            starts_of(np.concatenate([np.diff(part.starts) for part in parts])),
+            np.concatenate([part.column for part in parts]),
+            np.concatenate([part.visits for part in parts]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.user)
+
+    def __getitem__(self, rows: NDArray[Any] | slice) -> Days:
+        """The days picked by a mask, by indices or by a slice."""
+        index = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
+        starts, entries = gather_rows(self.starts, index)
+        return Days(
+            self.slots,
+            self.max_rank,
+            self.user[index],
+            self.date[index],
+            self.warm[index],
+            starts,
+            self.column[entries],
+            self.visits[entries],
+        )
+
+    @property
+    def width(self) -> int:
+        """The observed columns of a flattened day: T(L+1)."""
+        return self.slots * (self.max_rank + 1)
+
+    @cached_property
+    def row(self) -> NDArray[np.int64]:
+        """(entries,) the day that each entry belongs to."""
+        return np.repeat(np.arange(len(self)), np.diff(self.starts))
+
+    @cached_property
+    def share(self) -> NDArray[np.float64]:
+        """(entries,) each entry's part of its slot. The shares of an observed slot add up to 1."""
+        edges = run_starts(self.row, self.column // (self.max_rank + 1))
+        totals = np.diff(starts_of(self.visits)[edges])
+        return self.visits / np.repeat(totals, np.diff(edges)).astype(np.float64)
+
+    def to_dense(self) -> NDArray[np.float64]:
+        """(n, T, L + 2) the paper's matrices, with "missing" as the last column."""
+        dense = np.zeros((len(self), self.slots, self.max_rank + 2))
+        slot, rank = np.divmod(self.column, self.max_rank + 1)
+        dense[:, :, -1] = 1
+        dense[self.row, slot, -1] = 0
+        dense[self.row, slot, rank] = self.share
+        return dense
+
+    def in_order(self) -> Days:
+        """Sorted by date and then user, with one copy of each day: an order that owes nothing to arrival."""
+        order = np.lexsort((self.user, self.date))
+        return self[order[run_starts(self.date[order], self.user[order])[:-1]]]
+
+    def by_date(self) -> Iterator[tuple[int, Days]]:
+        """Each date with its days. The batch must be sorted by date."""
+        for first, end in pairwise(run_starts(self.date).tolist()):
+            yield int(self.date[first]), self[first:end]

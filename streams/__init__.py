@@ -1,0 +1,1 @@
+"""The running system: topics, agents, the store and the command line."""
