@@ -1,0 +1,1 @@
+"""Attacks on aggregates of the operator's own data, and the verdict on what they give away."""
