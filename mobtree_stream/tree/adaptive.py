@@ -1,0 +1,123 @@
+"""The default tree. It keeps a bounded sample of recent days, and reviews its leaves against it."""
+
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from mobtree_stream.dates import NO_DATE
+from mobtree_stream.days.days import Days
+from mobtree_stream.packing import pack, unpack
+from mobtree_stream.settings import Settings
+from mobtree_stream.tree import sample
+from mobtree_stream.tree.base import Tree
+from mobtree_stream.tree.drift import WEEK, drift_of
+from mobtree_stream.tree.frozen import FrozenTree
+from mobtree_stream.tree.leaves import Leaves
+from mobtree_stream.tree.review import review
+from mobtree_stream.tree.routing import nearest
+
+GROWTH = 0.25
+"""A review is due when the new days reach this share of the sample, so reviews cost a constant per day."""
+
+
+class _State(msgspec.Struct):
+    leaves: Leaves
+    sample: Days  # as of the last review, oldest first
+    fresh: list[Days] = []  # since then, a date each
+    fresh_days: int = 0
+    usual_error: float = 0.0  # mean squared error of the sample
+    looked_on: int = NO_DATE  # the date of the last look for drift
+
+
+class AdaptiveTree(Tree):
+    """Splits where that removes most error, merges alike leaves, and prunes thin and ended ones.
+
+    A day belongs to the nearest leaf. The inner nodes record which leaf split from which.
+    """
+
+    def __init__(self, settings: Settings | None = None, first_id: int = 0) -> None:
+        super().__init__(replace(settings or Settings(), tree="adaptive"))
+        self._first_id = first_id
+        self._reset()
+
+    def freeze(self) -> FrozenTree:
+        leaves = self._state.leaves
+        return leaves.lineage.freeze(leaves.ids, leaves.prototypes, leaves.sizes)
+
+    def forget(self, users: NDArray[np.uint64]) -> None:
+        state = self._state
+        state.sample = sample.without(state.sample, users)
+        state.fresh = [rest for days in state.fresh if len(rest := sample.without(days, users))]
+        state.fresh_days = sum(map(len, state.fresh))
+
+    def _learn(self, days: Days) -> None:
+        state = self._state
+        days = sample.thinned(days, sample.capacity(self.settings) // sample.LEAST_DATES, self.settings.seed)
+        state.fresh.append(days)
+        state.fresh_days += len(days)
+        due = state.fresh_days >= GROWTH * len(state.sample)
+        if self.last_date - state.looked_on >= WEEK:
+            state.looked_on = self.last_date
+            due |= self._follow_drift()
+        if due:
+            self._review()
+
+    def _follow_drift(self) -> bool:
+        """Prune the routines that have ended. Returns whether the population has changed."""
+        state, first = self._state, self.last_date - WEEK + 1
+        if not len(state.sample):
+            return False
+        parts = [days for days in state.fresh if days.date[0] >= first]
+        if state.sample.date[-1] >= first:
+            parts.append(state.sample[int(state.sample.date.searchsorted(first)) :])
+        drift = drift_of(state.leaves, Days.join(parts), state.usual_error)
+        if drift.ended.any():
+            # Left in the sample, their days would bring these leaves back.
+            self._take_in_fresh()
+            state.sample = state.sample[~drift.ended[nearest(state.sample, state.leaves.prototypes)]]
+            state.leaves.keep(~drift.ended)
+        return drift.begun or bool(drift.ended.any())
+
+    def _take_in_fresh(self) -> None:
+        state = self._state
+        state.sample = sample.newest(Days.join([state.sample, *state.fresh]), sample.capacity(self.settings))
+        state.fresh, state.fresh_days = [], 0
+
+    def _review(self) -> None:
+        self._take_in_fresh()
+        state, days = self._state, self._state.sample
+        if len(days):
+            review(state.leaves, days, self.settings.max_leaves, sample.split_users(self.settings))
+            explained = (state.leaves.sizes * np.square(state.leaves.prototypes).sum(axis=1)).sum()
+            state.usual_error = float(np.square(days.share).sum() - explained) / len(days)
+
+    def _start_from(self, days: Days) -> None:
+        self._reset()
+        days = sample.thinned(days.in_order(), sample.capacity(self.settings), self.settings.seed)
+        self._state.sample, self._state.looked_on = days, self.last_date
+        self._review()
+        self._review()
+
+    def _reset(self) -> None:
+        empty = Days.empty(self.settings.slots, self.settings.max_rank)
+        self._state = _State(Leaves.one(self._first_id, empty.width), empty)
+
+    def _resize(self, settings: Settings) -> None:
+        before, self.settings = self.settings, settings
+        if (before.max_leaves, sample.split_users(before)) != (
+            settings.max_leaves,
+            sample.split_users(settings),
+        ):
+            self._review()
+            self._review()  # fills the room that pruning has left
+
+    def _unused_id(self) -> int:
+        return self._state.leaves.lineage.unused_id
+
+    def _pack_state(self) -> bytes:
+        return pack(self._state)
+
+    def _unpack_state(self, state: bytes) -> None:
+        self._state = unpack(state, _State)

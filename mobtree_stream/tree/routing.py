@@ -1,0 +1,117 @@
+"""Sparse days against dense prototypes.
+
+|day - w|^2 = |day|^2 - 2 (day . w - |w|^2 / 2), so the nearest prototype is the one with the highest
+score `day . w - |w|^2 / 2`, which takes the day's observed entries alone. The loops use no BLAS, so a
+result never depends on a thread count. Ties go to the first.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mobtree_stream.compiled import compiled
+from mobtree_stream.days.days import Days
+
+Sparse = tuple[NDArray[np.int64], NDArray[np.uint16], NDArray[np.float64]]
+"""Days as compiled loops take them: starts (n + 1,), column (entries,) and share (entries,)."""
+
+
+def sparse(days: Days) -> Sparse:
+    return read_only(days.starts), read_only(days.column), read_only(days.share)
+
+
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """Unpacked arrays are read-only, and Numba would compile each loop again for every mix of the two."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+def nearest(days: Days, prototypes: NDArray[np.floating[Any]]) -> NDArray[np.int64]:
+    """(n,) the nearest of the (m, width) prototypes to each day."""
+    by_column = np.array(prototypes.T, dtype=np.float32, order="C")
+    best = np.empty(len(days), np.int64)
+    _nearest(*sparse(days), by_column, -0.5 * np.square(by_column).sum(axis=0), best)
+    return best
+
+
+def descend(days: Days, children: NDArray[np.int32], weights: NDArray[np.float32]) -> NDArray[np.int64]:
+    """(n,) the leaf that each day reaches by taking the nearer child, from node 0 down."""
+    leaf = np.zeros(len(days), np.int64)
+    bias = -0.5 * np.square(weights, dtype=np.float64).sum(axis=1)
+    _descend(*sparse(days), read_only(children), read_only(weights), bias, leaf)
+    return leaf
+
+
+def sums_by_group(days: Days, group: NDArray[np.int64], groups: int) -> NDArray[np.float64]:
+    """(groups, width) the sum of each group's days."""
+    sums = np.zeros((groups, days.width))
+    _add_days(*sparse(days), group, sums)
+    return sums
+
+
+def squared_errors(days: Days, prototypes: NDArray[Any], group: NDArray[np.int64]) -> NDArray[np.float64]:
+    """(n,) the squared distance from each day to the prototype of its group."""
+    own = prototypes[group[days.row], days.column]
+    observed = np.bincount(days.row, days.share * (days.share - 2 * own), len(days))
+    errors: NDArray[np.float64] = observed + np.square(prototypes, dtype=np.float64).sum(axis=1)[group]
+    return np.maximum(errors, 0)
+
+
+@compiled
+def _nearest(
+    starts: NDArray[np.int64],
+    column: NDArray[np.uint16],
+    share: NDArray[np.float64],
+    by_column: NDArray[np.float32],
+    bias: NDArray[np.float32],
+    best: NDArray[np.int64],
+) -> None:
+    score = np.empty_like(bias)
+    for day in range(len(best)):
+        for leaf in range(len(bias)):
+            score[leaf] = bias[leaf]
+        for entry in range(starts[day], starts[day + 1]):
+            at, value = column[entry], np.float32(share[entry])
+            for leaf in range(len(bias)):
+                score[leaf] += value * by_column[at, leaf]
+        winner, top = 0, score[0]
+        for leaf in range(len(bias)):
+            if score[leaf] > top:
+                winner, top = leaf, score[leaf]
+        best[day] = winner
+
+
+@compiled
+def _descend(
+    starts: NDArray[np.int64],
+    column: NDArray[np.uint16],
+    share: NDArray[np.float64],
+    children: NDArray[np.int32],
+    weights: NDArray[np.float32],
+    bias: NDArray[np.float64],
+    leaf: NDArray[np.int64],
+) -> None:
+    for day in range(len(leaf)):
+        node = 0
+        while children[node, 0] >= 0:
+            left, right = children[node, 0], children[node, 1]
+            lead = bias[right] - bias[left]
+            for entry in range(starts[day], starts[day + 1]):
+                lead += share[entry] * (weights[right, column[entry]] - weights[left, column[entry]])
+            node = right if lead > 0 else left
+        leaf[day] = node
+
+
+@compiled
+def _add_days(
+    starts: NDArray[np.int64],
+    column: NDArray[np.uint16],
+    share: NDArray[np.float64],
+    group: NDArray[np.int64],
+    sums: NDArray[np.float64],
+) -> None:
+    for day in range(len(group)):
+        for entry in range(starts[day], starts[day + 1]):
+            sums[group[day], column[entry]] += share[entry]

@@ -1,0 +1,158 @@
+"""The search for the best way to cut one leaf's days in two."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mobtree_stream.compiled import compiled
+from mobtree_stream.days.days import Days
+from mobtree_stream.tree.routing import read_only, sparse
+
+ALIKE = 0.1
+"""Prototypes nearer than this squared distance are one routine. Days that differ in a slot are 1 or 2 apart."""
+
+_COLUMNS_TRIED = 8
+_ROUNDS = 2
+
+
+class Split(NamedTuple):
+    gain: float  # squared error removed
+    side: NDArray[np.bool_]  # (rows,) which half each day joins
+    prototypes: NDArray[np.float64]  # (2, width) the halves' means
+
+
+class Splitter:
+    """Cuts sets of rows of one sample, so that both halves keep `least_users` distinct users."""
+
+    def __init__(self, days: Days, least_users: int) -> None:
+        self._days, self._user = sparse(days), read_only(days.user)
+        self._width, self._least_users = days.width, least_users
+
+    def best(self, rows: NDArray[np.int64]) -> Split | None:
+        """2-means, started from the most varied column and from the farthest day. None if no cut is allowed."""
+        if len(rows) < 2 * self._least_users:
+            return None
+        side, prototypes = np.empty(len(rows), np.bool_), np.empty((2, self._width))
+        gain = _best_split(*self._days, self._user, rows, self._least_users, side, prototypes)
+        return Split(gain, side, prototypes) if gain > 0 else None
+
+    def has_users(self, rows: NDArray[np.int64], users: int) -> bool:
+        return _has_users(self._user, rows, np.ones(len(rows), np.bool_), np.True_, users)
+
+
+@compiled
+def _best_split(
+    starts: NDArray[np.int64],
+    column: NDArray[np.uint16],
+    share: NDArray[np.float64],
+    user: NDArray[np.uint64],
+    rows: NDArray[np.int64],
+    least_users: int,
+    best_side: NDArray[np.bool_],
+    best_halves: NDArray[np.float64],
+) -> float:
+    n, width = len(rows), best_halves.shape[1]
+    total, spread, toward, part = np.zeros(width), np.zeros(width), np.zeros(width), np.zeros(width)
+    side = np.empty_like(best_side)
+    for row in rows:
+        for entry in range(starts[row], starts[row + 1]):
+            total[column[entry]] += share[entry]
+            spread[column[entry]] += share[entry] * share[entry]
+    for at in range(width):
+        spread[at] -= total[at] * total[at] / n
+
+    best_gain = 0.0
+    for attempt in range(_COLUMNS_TRIED + 1):
+        # A cut is a plane: a day is on the far side if day . toward > edge.
+        if attempt == 0:
+            # The farthest day finds a routine that is too rare to stand out in any one column.
+            farthest, reach = rows[0], -np.inf
+            for row in rows:
+                distance = 0.0
+                for entry in range(starts[row], starts[row + 1]):
+                    distance += share[entry] * (share[entry] - 2 * total[column[entry]] / n)
+                if distance > reach:
+                    farthest, reach = row, distance
+            edge = 0.0
+            for at in range(width):
+                toward[at] = -total[at] / n
+                edge -= toward[at] * toward[at] / 2
+            for entry in range(starts[farthest], starts[farthest + 1]):
+                toward[column[entry]] += share[entry]
+                edge += share[entry] * share[entry] / 2
+        else:
+            widest = 0
+            for at in range(width):
+                toward[at] = 0.0
+                if spread[at] > spread[widest]:
+                    widest = at
+            if spread[widest] <= 1e-9:
+                break
+            toward[widest], spread[widest], edge = 1.0, 0.0, total[widest] / n
+
+        far, apart = 0, 0.0
+        for _ in range(_ROUNDS):
+            far, apart = 0, 0.0
+            for at in range(width):
+                part[at] = 0.0
+            for index in range(n):
+                first, end = starts[rows[index]], starts[rows[index] + 1]
+                along = 0.0
+                for entry in range(first, end):
+                    along += share[entry] * toward[column[entry]]
+                side[index] = along > edge
+                if side[index]:
+                    far += 1
+                    for entry in range(first, end):
+                        part[column[entry]] += share[entry]
+            if far == 0 or far == n:
+                break
+            edge = 0.0
+            for at in range(width):
+                near_mean, far_mean = (total[at] - part[at]) / (n - far), part[at] / far
+                toward[at] = far_mean - near_mean
+                edge += toward[at] * (far_mean + near_mean) / 2
+                apart += toward[at] * toward[at]
+
+        gain = apart * far * (n - far) / n
+        if (
+            apart > 2 * ALIKE
+            and _has_users(user, rows, side, np.True_, least_users)
+            and _has_users(user, rows, side, np.False_, least_users)
+        ):
+            if gain > best_gain:
+                best_gain = gain
+                for index in range(n):
+                    best_side[index] = side[index]
+                for at in range(width):
+                    best_halves[0, at], best_halves[1, at] = (
+                        (total[at] - part[at]) / (n - far),
+                        part[at] / far,
+                    )
+            if attempt > 0:
+                break
+    return best_gain
+
+
+@compiled
+def _has_users(
+    user: NDArray[np.uint64], rows: NDArray[np.int64], side: NDArray[np.bool_], wanted: np.bool_, needed: int
+) -> bool:
+    """Whether the rows on one side have `needed` distinct users. It stops counting there."""
+    size = 4
+    while size < 2 * min(needed, len(rows)):
+        size *= 2
+    table, found = np.zeros(size, np.int64), 0  # open addressing; an entry is a row + 1
+    for index in range(len(rows)):
+        if side[index] == wanted:
+            name = user[rows[index]]
+            at = np.int64((name * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(33)) & (size - 1)
+            while table[at] and user[table[at] - 1] != name:
+                at = (at + 1) & (size - 1)
+            if not table[at]:
+                table[at] = rows[index] + 1
+                found += 1
+                if found >= needed:
+                    return True
+    return False
