@@ -1,5 +1,6 @@
 """Small tools for sorted and ragged arrays."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -36,3 +37,8 @@ def gather_rows(starts: NDArray[np.int64], rows: NDArray[Any]) -> tuple[NDArray[
     lengths = starts[1:][rows] - first
     picked = starts_of(lengths)
     return picked, np.repeat(first - picked[:-1], lengths) + np.arange(picked[-1])
+
+
+def join_records(parts: Sequence[NDArray[np.void]]) -> NDArray[np.void]:
+    """One or more record arrays, end to end. `np.concatenate` copies field by field, many times slower."""
+    return np.concatenate([np.ascontiguousarray(part).view(np.uint8) for part in parts]).view(parts[0].dtype)

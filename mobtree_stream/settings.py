@@ -51,6 +51,12 @@ def check_fields(settings: Any) -> None:
 class Settings:
     """How check-ins become days, routines, releases and audits."""
 
+    columns: str | None = setting(
+        None, "files", "Columns by name or number, as in user=uid,time=day+clock,lat=3,lon=4."
+    )
+    date_order: str | None = setting(None, "files", "How to read 01/02/2024.", choices=("dmy", "mdy"))
+    fields: str | None = setting(None, "messages", "Producers' names for fields, as in user=uid,time=ts.")
+
     slot_minutes: int = setting(30, "encoding", "Length of a slot. It must divide a day.", within=(5, 1440))
     max_rank: int = setting(4, "encoding", "L: ranks from this one up become 'other'.", within=(1, 32))
     min_days: int = setting(5, "encoding", "Days that a user needs to be warm.", within=(1, 1000))

@@ -11,7 +11,7 @@ VISIT = np.dtype(
         (
             "position",
             "<i8",
-        ),  # rises along a source: a line of a file, or an offset and an index in its message
+        ),  # in its source; see INDEX_BITS
         ("date", "<i4"),  # local, in days since 1970-01-01
         ("slot", "<u2"),
         ("source", "<u2"),  # input partition, or the number of the file
@@ -25,3 +25,10 @@ SIGHTING = np.dtype(
 )
 Sightings = NDArray[np.void]
 """(n,) of dtype SIGHTING: visits with their coordinates in degrees. They exist in memory only, for audits."""
+
+INDEX_BITS = 20
+"""A position is `record << INDEX_BITS | index`: a line or an offset, and the event's index within it."""
+
+
+def split_position(position: int) -> tuple[int, int]:
+    return divmod(position, 1 << INDEX_BITS)

@@ -1,0 +1,129 @@
+"""Checks events, and turns the good ones into visits."""
+
+import datetime
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from mobtree_stream.checkins.events import UNUSABLE, Events
+from mobtree_stream.checkins.limits import EARLIEST_YEAR, MAX_ID_BYTES
+from mobtree_stream.checkins.pseudonyms import Hashes, Pseudonyms, digests
+from mobtree_stream.checkins.records import SIGHTING, VISIT, Sightings, Visits
+from mobtree_stream.checkins.rejects import Reason, Rejected, rejected
+from mobtree_stream.checkins.times import parse_times
+from mobtree_stream.checkins.zones import BAD_ZONE, NO_ZONE, localise
+from mobtree_stream.dates import DAY_US, MINUTE_US, to_number
+from mobtree_stream.settings import Settings
+
+_EARLIEST_US = to_number(datetime.date(EARLIEST_YEAR, 1, 1)) * DAY_US
+_Mask = NDArray[np.bool_]
+_Degrees = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Checked:
+    """n events, of which m were accepted."""
+
+    visits: Visits  # (m,)
+    rejects: Rejected  # (n - m,)
+    accepted: _Mask  # (n,)
+    instant: NDArray[np.int64]  # (n,) microseconds; for a rejected event, as near as can be told
+    lat: _Degrees  # (n,) NaN where unknown
+    lon: _Degrees  # (n,)
+
+    def sightings(self) -> Sightings:
+        """The accepted events that have coordinates, in the order of `visits`."""
+        rows = np.empty(len(self.visits), SIGHTING)
+        for name in ("user", "instant", "date", "slot"):
+            rows[name] = self.visits[name]
+        rows["lat"], rows["lon"] = self.lat[self.accepted], self.lon[self.accepted]
+        return rows.compress(~np.isnan(rows["lat"]))
+
+
+def check(
+    events: Events,
+    source: int,
+    arrival_us: int | NDArray[np.int64],
+    settings: Settings,
+    pseudonyms: Pseudonyms,
+) -> Checked:
+    """Check events from one file or partition. `arrival_us` is when each of them, or all, arrived."""
+    table = events.table
+    no_user, bad_user = _faults_of_id(table["user"])
+    no_place, bad_place = _faults_of_id(table["place"])
+    lat, lon, swapped, bad_coordinates = _coordinates(table["lat"], table["lon"])
+    times = parse_times(table["time"])
+    instant, local, zone = localise(times, table["tz"], lat, lon, settings)
+    faults = {
+        Reason.no_user: no_user,
+        Reason.bad_user: bad_user,
+        Reason.no_time: _blank(table["time"]),
+        Reason.bad_time: ~times.valid,
+        Reason.swapped_coordinates: swapped,
+        Reason.bad_coordinates: bad_coordinates,
+        Reason.bad_place: bad_place,
+        Reason.no_place: no_place & np.isnan(lat),
+        Reason.bad_zone: zone == BAD_ZONE,
+        Reason.no_zone: zone == NO_ZONE,
+        Reason.too_old: instant < _EARLIEST_US,
+        Reason.future: instant > arrival_us + int(settings.future_minutes * MINUTE_US),
+    }
+    reason = events.fault.copy()
+    for code, found in faults.items():
+        if found.any():
+            reason[found & (reason == 0)] = code
+    accepted = reason == 0
+
+    user = _digests(table["user"], accepted)
+    place = np.zeros(len(events), np.uint64)
+    place[accepted & ~no_place] = _digests(table["place"], accepted & ~no_place)
+    if (unnamed := accepted & no_place).any():
+        place[unnamed] = _cells(lat[unnamed], lon[unnamed], settings.place_resolution)
+
+    visits = np.empty(len(user), VISIT)
+    visits["user"], visits["place"] = pseudonyms.users(user), pseudonyms.places(user, place[accepted])
+    visits["instant"], visits["position"], visits["source"] = (
+        instant[accepted],
+        events.position[accepted],
+        source,
+    )
+    minute = local[accepted] // MINUTE_US
+    visits["date"] = date = minute // 1440
+    visits["slot"] = (minute - date * 1440) // settings.slot_minutes
+    rejects = rejected(events.position[~accepted], source, reason[~accepted])
+    return Checked(visits, rejects, accepted, instant, lat, lon)
+
+
+def _blank(values: pl.Series) -> _Mask:
+    return ((values == "").fill_null(True) if values.dtype == pl.String else values.is_null()).to_numpy()
+
+
+def _faults_of_id(ids: pl.Series) -> tuple[_Mask, _Mask]:
+    """Which ids are missing, and which unusable. Broken UTF-8 would make two ids look the same."""
+    length = ids.str.len_bytes().fill_null(0).to_numpy()
+    broken = ids.str.contains(UNUSABLE, literal=True).fill_null(False).to_numpy()
+    return length == 0, broken | (length > MAX_ID_BYTES)
+
+
+def _coordinates(lat_given: pl.Series, lon_given: pl.Series) -> tuple[_Degrees, _Degrees, _Mask, _Mask]:
+    """Latitude and longitude, NaN unless both are usable; which look swapped; and which are bad."""
+    lat, lon = (given.cast(pl.Float64, strict=False).to_numpy() for given in (lat_given, lon_given))
+    valid = (np.abs(lat) <= 90) & (np.abs(lon) <= 180)
+    swapped = ~valid & (np.abs(lat) <= 180) & (np.abs(lon) <= 90)
+    known = valid & ((lat != 0) | (lon != 0))
+    absent = _blank(lat_given) & _blank(lon_given)
+    return np.where(known, lat, np.nan), np.where(known, lon, np.nan), swapped, ~valid & ~absent
+
+
+def _digests(ids: pl.Series, wanted: _Mask) -> Hashes:
+    return digests((ids if wanted.all() else ids.filter(wanted)).cast(pl.Binary).to_list())
+
+
+def _cells(lat: _Degrees, lon: _Degrees, resolution: int) -> Hashes:
+    from h3ronpy.vector import (
+        coordinates_to_cells,
+    )  # slow to import, and events that name places never need it
+
+    return np.asarray(coordinates_to_cells(lat, lon, resolution), np.uint64)

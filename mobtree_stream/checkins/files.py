@@ -1,0 +1,184 @@
+"""Opens files of check-ins: CSV and its kin, JSON Lines or Parquet; plain or gzipped; `-` is standard input."""
+
+import gzip
+import io
+import json
+import sys
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import polars as pl
+
+from mobtree_stream.checkins.check import Checked, check
+from mobtree_stream.checkins.columns import choose_columns, describe, parse_mapping
+from mobtree_stream.checkins.delimited import read_delimited
+from mobtree_stream.checkins.events import Events
+from mobtree_stream.checkins.limits import MAX_MESSAGE_BYTES
+from mobtree_stream.checkins.messages import MessageReader
+from mobtree_stream.checkins.pseudonyms import Pseudonyms
+from mobtree_stream.checkins.records import SIGHTING, VISIT, Sightings, Visits
+from mobtree_stream.checkins.rejects import REJECTED, Rejected
+from mobtree_stream.checkins.tables import TableReader
+from mobtree_stream.errors import InputError
+from mobtree_stream.settings import Settings
+
+Source = str | Path | pl.DataFrame
+NO_CLOCK = 2**62
+"""An arrival time after every event, for callers who do not want future events rejected."""
+
+_BLOCK_CHARACTERS = 2**24
+_BLOCK_ROWS = 250_000
+_Read = tuple[dict[str, str], Iterator[Events]]  # the columns chosen, and the events
+
+
+@dataclass
+class Reading:
+    """Reads and checks sources block by block, and keeps account of them."""
+
+    sources: Sequence[Source]
+    settings: Settings
+    secret: bytes
+    arrival_us: int = NO_CLOCK
+    progress: Callable[[int], None] = lambda _bytes: None
+    received: int = 0
+    columns: dict[str, dict[str, str]] = field(default_factory=dict)  # by source
+    _rejects: list[Rejected] = field(default_factory=list)
+
+    @property
+    def names(self) -> list[str]:
+        return ["data frame" if isinstance(source, pl.DataFrame) else str(source) for source in self.sources]
+
+    @property
+    def rejects(self) -> Rejected:
+        return np.concatenate([np.empty(0, REJECTED), *self._rejects])
+
+    def __iter__(self) -> Iterator[tuple[Events, Checked]]:
+        pseudonyms = Pseudonyms(self.secret)
+        for number, (source, name) in enumerate(zip(self.sources, self.names, strict=True)):
+            with _blaming(name), ExitStack() as stack:
+                self.columns[name], blocks = self._open(source, stack)
+                for events in blocks:
+                    checked = check(events, number, self.arrival_us, self.settings, pseudonyms)
+                    self.received += len(events)
+                    self._rejects.append(checked.rejects)
+                    yield events, checked
+
+    def _open(self, source: Source, stack: ExitStack) -> _Read:
+        if isinstance(source, pl.DataFrame):
+            return _read_frame(source.lazy(), self.settings)
+        raw = sys.stdin.buffer if str(source) == "-" else stack.enter_context(Path(source).open("rb"))  # noqa: SIM115
+        magic = raw.peek(4)[:4]  # type: ignore[union-attr]
+        if magic == b"PAR1":
+            parquet = (
+                pl.scan_parquet(Path(source), glob=False) if raw.seekable() else pl.scan_parquet(raw.read())
+            )
+            return _read_frame(parquet, self.settings)
+        if magic == b"PK\x03\x04":
+            raise InputError("this is a zip archive or a workbook. Unpack it, or save it as CSV.")
+        data: IO[bytes] = gzip.GzipFile(fileobj=raw) if magic[:2] == b"\x1f\x8b" else raw  # type: ignore[assignment]
+        blocks = self._blocks(io.TextIOWrapper(data, encoding="utf-8-sig", errors="replace"), raw)
+        first = next(blocks, "")
+        if not first.strip():
+            raise InputError("the file is empty.")
+        if "\0" in first[:200]:
+            raise InputError("this is not UTF-8 text; it may be UTF-16 or binary. Save it as CSV in UTF-8.")
+        read = _read_json_lines if _is_json(first[:65536]) else read_delimited
+        return read(chain([first], blocks), self.settings)
+
+    def _blocks(self, text: IO[str], raw: IO[bytes]) -> Iterator[str]:
+        """Blocks of whole lines, each with its line end."""
+        done = 0
+        while block := text.read(_BLOCK_CHARACTERS):
+            rest = text.readline(MAX_MESSAGE_BYTES + 1)
+            block += rest
+            while rest and not rest.endswith("\n"):  # the remainder of a line that is over the limit anyway
+                rest = text.readline(MAX_MESSAGE_BYTES)
+            yield block if block.endswith("\n") else block + "\n"
+            if raw.seekable():
+                self.progress(raw.tell() - done)
+                done = raw.tell()
+
+
+@dataclass(frozen=True)
+class Loaded:
+    visits: Visits
+    sightings: Sightings
+    rejects: Rejected
+
+
+def load(paths: Sequence[Source], settings: Settings, secret: bytes) -> Loaded:
+    """Whole files in memory."""
+    reading = Reading(paths, settings, secret)
+    visits, sightings = [np.empty(0, VISIT)], [np.empty(0, SIGHTING)]
+    for _, checked in reading:
+        visits.append(checked.visits)
+        sightings.append(checked.sightings())
+    return Loaded(np.concatenate(visits), np.concatenate(sightings), reading.rejects)
+
+
+@contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    except (EOFError, zlib.error, gzip.BadGzipFile, pl.exceptions.ComputeError) as error:
+        raise InputError(f"{name}: the file is damaged or cut short. Copy or export it again.") from error
+    except OSError as error:
+        raise InputError(f"{name}: {error.strerror or error}. Check the path and its permissions.") from None
+
+
+def _is_json(head: str) -> bool:
+    lines = [line.lstrip() for line in head.split("\n", 10)[:10] if line.strip()]
+    return (
+        2 * sum(line.startswith(("{", "[{", "[ {")) for line in lines) >= len(lines)
+        or lines[0].strip() in "[{"
+    )
+
+
+def _read_frame(frame: pl.LazyFrame, settings: Settings) -> _Read:
+    names = frame.collect_schema().names()
+    chosen = choose_columns(names, frame.head(20).collect().rows(), parse_mapping(settings.columns))
+    reader = TableReader(names, chosen, settings.date_order)
+
+    def events() -> Iterator[Events]:
+        done = 0
+        while len(rows := frame.slice(done, _BLOCK_ROWS).collect()):
+            yield reader.read(rows, np.arange(done + 1, done + 1 + len(rows)))
+            done += len(rows)
+
+    return reader.columns, events()
+
+
+def _read_json_lines(blocks: Iterator[str], settings: Settings) -> _Read:
+    """Each line is a message. The keys of the first events stand in for a header."""
+    first = next(blocks)
+    keys: dict[str, None] = {}
+    for line in first.split("\n", 100)[:100]:
+        try:
+            value = json.loads(line)
+        except (ValueError, RecursionError):
+            continue
+        for event in value[:100] if isinstance(value, list) else [value]:
+            keys |= dict.fromkeys(event if isinstance(event, dict) else ())
+    if not keys:
+        raise InputError("no line is a whole JSON object. Write one event a line, as `jq -c '.[]'` does.")
+    names = list(keys)
+    columns = describe(choose_columns(names, [], parse_mapping(settings.columns)), names)
+    reader = MessageReader(columns)
+
+    def events() -> Iterator[Events]:
+        number = 1
+        for block in chain([first], blocks):
+            lines = block.encode().split(b"\n")[:-1]
+            filled = [at for at, line in enumerate(lines) if line and not line.isspace()]
+            yield reader.read([lines[at] for at in filled], np.array(filled, np.int64) + number)
+            number += len(lines)
+
+    return columns, events()

@@ -1,0 +1,172 @@
+"""Reads messages, in JSON or MessagePack: one event, an array of events, or a map of columns."""
+
+import datetime
+import json
+import math
+from collections.abc import Mapping, Sequence
+from itertools import chain, groupby
+from operator import attrgetter
+from types import NoneType
+from typing import Any
+
+import msgpack
+import msgspec
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from mobtree_stream.arrays import starts_of
+from mobtree_stream.checkins.events import FIELDS, UNUSABLE, Events
+from mobtree_stream.checkins.limits import MAX_EVENTS_PER_MESSAGE, MAX_MESSAGE_BYTES
+from mobtree_stream.checkins.records import INDEX_BITS
+from mobtree_stream.checkins.rejects import Reason
+
+_Columns = list[list[Any]]  # one list for each of FIELDS
+_FIRST_MSGPACK_BYTE = 0x80  # its maps and arrays start at or above this; JSON starts below
+
+
+class MessageReader:
+    """Turns messages into events. `names` gives the sender's name for any field that it calls otherwise."""
+
+    def __init__(self, names: Mapping[str, str]) -> None:
+        taken = set(names.values())
+        # A field whose own name was given to another field is read from a key that no one sends.
+        self._names = [
+            names.get(field, f"mobtree.no-{field}" if field in taken else field) for field in FIELDS
+        ]
+        self._event: Any = msgspec.defstruct(
+            "Event",
+            [(field, Any, None) for field in FIELDS],
+            rename=dict(zip(FIELDS, self._names, strict=True)),
+            gc=False,
+        )
+        shape = self._event | list[self._event]  # type: ignore[name-defined]
+        self._from_json = msgspec.json.Decoder(shape).decode
+        self._from_msgpack = msgspec.msgpack.Decoder(shape).decode
+
+    def read(self, values: Sequence[bytes | None], records: NDArray[np.int64]) -> Events:
+        """Read messages, given with their offsets or line numbers. One that is no event keeps a row."""
+        items = self._decode(values)
+        if set(map(type, items)) <= {self._event}:
+            columns = _columns_of(items)
+            if list not in set(map(type, columns[0])):
+                return Events(_table(columns), records << INDEX_BITS, np.zeros(len(items), np.uint8))
+        return self._spread(items, records)
+
+    def _decode(self, values: Sequence[Any]) -> list[Any]:
+        """For each message an event, a list of events and Reasons, or a Reason."""
+        from_json, from_msgpack = self._from_json, self._from_msgpack
+        items: list[Any] = []
+        for value in values:
+            if not value:
+                item = Reason.empty_message
+            elif len(value) > MAX_MESSAGE_BYTES:
+                item = Reason.message_too_large
+            else:
+                try:
+                    item = from_json(value) if value[0] < _FIRST_MSGPACK_BYTE else from_msgpack(value)
+                except (msgspec.DecodeError, ValueError, TypeError, OverflowError):
+                    item = self._salvage(value)
+                except (RecursionError, MemoryError):
+                    item = Reason.unreadable
+            items.append(item)
+        return items
+
+    def _salvage(self, value: bytes) -> Any:
+        """Decode leniently, so that a NaN or a broken string costs one event and not its neighbours."""
+        try:
+            if value[0] < _FIRST_MSGPACK_BYTE:
+                plain = json.loads(value.decode(errors="replace"))
+            else:
+                plain = msgpack.unpackb(value, unicode_errors="replace", strict_map_key=False)
+        except (ValueError, TypeError, RecursionError):
+            return Reason.unreadable
+
+        def event(item: object) -> Any:
+            return self._event(*map(item.get, self._names)) if type(item) is dict else Reason.not_an_event
+
+        if type(plain) is not list:
+            return event(plain)
+        return Reason.message_too_large if len(plain) > MAX_EVENTS_PER_MESSAGE else list(map(event, plain))
+
+    def _spread(self, items: list[Any], records: NDArray[np.int64]) -> Events:
+        """Lay out messages of mixed shapes, in order."""
+        parts: list[_Columns] = []
+        sizes: list[int] = []
+        faults: list[int] = []
+        for single, run in groupby(
+            items, lambda item: type(item) is self._event and type(item.user) is not list
+        ):
+            if single:
+                parts.append(_columns_of(list(run)))
+                sizes += [1] * len(parts[-1][0])
+                faults += [0] * len(parts[-1][0])
+                continue
+            for item in run:
+                columns, found = self._open(item)
+                parts.append(columns)
+                sizes.append(len(found))
+                faults += found
+        starts = starts_of(np.array(sizes))
+        position = np.repeat((records << INDEX_BITS) - starts[:-1], sizes) + np.arange(starts[-1])
+        columns = [list(chain.from_iterable(column)) for column in zip(*parts, strict=True)]
+        return Events(_table(columns), position, np.frombuffer(bytes(faults), np.uint8))
+
+    def _open(self, item: Any) -> tuple[_Columns, list[int]]:
+        """The columns and faults of a message that is not a single event."""
+        if type(item) is Reason:
+            return [[None] for _ in FIELDS], [item]
+        size = len(item if type(item) is list else item.user)
+        if size > MAX_EVENTS_PER_MESSAGE:
+            return self._open(Reason.message_too_large)
+        if type(item) is list:
+            blank = self._event()
+            events = [blank if type(event) is Reason else event for event in item]
+            return _columns_of(events), [event if type(event) is Reason else 0 for event in item]
+        columns = [[None] * size if column is None else column for column in msgspec.structs.astuple(item)]
+        if any(type(column) is not list or len(column) != size for column in columns):
+            return self._open(Reason.uneven_columns)
+        return columns, [0] * size
+
+
+def _columns_of(events: list[Any]) -> _Columns:
+    return [list(map(attrgetter(field), events)) for field in FIELDS]
+
+
+def _table(columns: _Columns) -> pl.DataFrame:
+    return pl.DataFrame([_series(field, values) for field, values in zip(FIELDS, columns, strict=True)])
+
+
+def _series(field: str, values: list[Any]) -> pl.Series:
+    kinds = set(map(type, values)) - {NoneType}
+    try:
+        if kinds <= {str}:
+            return pl.Series(field, values, pl.String)
+        if kinds <= {int, float} and field in ("time", "lat", "lon"):
+            return pl.Series(field, values, pl.Float64)
+        if kinds == {int}:
+            return pl.Series(field, values, pl.Int64).cast(pl.String)
+    except (OverflowError, TypeError, UnicodeError):
+        pass  # a huge integer or half a surrogate pair: look at each value
+    return pl.Series(field, [_text(field, value) for value in values], pl.String)
+
+
+def _text(field: str, value: object) -> str | None:
+    match value:
+        case None:
+            return None
+        case bool():
+            return UNUSABLE
+        case str():
+            return value if value.isascii() else value.encode(errors="surrogatepass").decode(errors="replace")
+        case int():
+            return str(value)
+        case float() if field in ("time", "lat", "lon"):
+            return repr(value)
+        case float() if math.isfinite(value) and value.is_integer() and abs(value) < 2**53:
+            return str(int(value))  # data frames turn integer ids into floats when one is missing
+        case datetime.datetime() if field == "time":
+            return value.isoformat()
+        case msgpack.Timestamp() if field == "time":
+            return repr(value.to_unix())
+    return UNUSABLE

@@ -1,0 +1,37 @@
+"""Days as JSON Lines."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import polars as pl
+
+from mobtree_stream.arrays import run_starts
+from mobtree_stream.days.days import Days
+
+_DAYS_AT_ONCE = 100_000
+
+
+def json_lines(days: Days, names: Mapping[int, str] | None = None) -> Iterator[str]:
+    """Blocks of lines. A user is shown by `names`, whose values are JSON, or else as 16 hex digits."""
+    for first in range(0, len(days), _DAYS_AT_ONCE):
+        part = days[first : first + _DAYS_AT_ONCE]
+        users, which = np.unique(part.user, return_inverse=True)
+        shown = [names[user] if names else f'"{user:016x}"' for user in users.tolist()]
+        opening = pl.DataFrame(
+            {"user": pl.Series(shown).gather(which), "date": pl.Series(part.date).cast(pl.Date), "warm": part.warm}
+        ).select(pl.format('{{"version":1,"user":{},"date":"{}","warm":{},"slots":{{', "user", "date", "warm"))
+
+        # Each entry becomes its own stretch of text, with whatever opens before it and closes after it.
+        slot, rank = np.divmod(part.column, part.max_rank + 1)
+        new_slot, new_day = np.zeros((2, len(slot) + 1), bool)
+        new_slot[run_starts(part.row, slot)], new_day[part.starts] = True, True
+        entries = pl.DataFrame(
+            {"slot": slot, "rank": rank, "share": part.share, "opening": opening.to_series().gather(part.row)}
+        )
+        text = pl.concat_str(
+            pl.when(new_day[:-1]).then("opening").otherwise(pl.lit(",")),
+            pl.when(new_slot[:-1]).then(pl.format('"{}":{{', "slot")).otherwise(pl.lit("")),
+            pl.format('"{}":{}', "rank", "share"),
+            pl.when(new_day[1:]).then(pl.lit("}}}\n")).when(new_slot[1:]).then(pl.lit("}")).otherwise(pl.lit("")),
+        )
+        yield entries.select(text.str.join("")).item()
