@@ -80,7 +80,7 @@ def simulate(
     shares = _shares(days, start, begins or {}, ends or {})
     city = _City(users, round(users * rural_share), radius_km, checkins_per_day, seed)
     return (
-        city.live(start + datetime.timedelta(day), *shares[day], kind, np.random.default_rng([seed, 1, day]))
+        city.live(start + datetime.timedelta(day), shares[day], kind, np.random.default_rng([seed, 1, day]))
         for day in range(days)
     )
 
@@ -136,12 +136,12 @@ class _City:
     def live(
         self,
         date: datetime.date,
-        usual: NDArray[np.float64],
-        followed: NDArray[np.float64],
+        shares: NDArray[np.float64],
         kind: str,
         rng: np.random.Generator,
     ) -> pl.DataFrame:
         """The check-ins of one date."""
+        usual, followed = shares
         taste = self.taste[0] if date.weekday() < 5 else rng.random(self.users)
         routine = _pick(usual, taste)
         routine = np.where(followed[routine] > 0, routine, _pick(followed, self.taste[1]))
