@@ -60,8 +60,7 @@ class ReleaseAuditor:
 
     def audit(self, publisher: Publisher) -> Audit:
         sums = publisher.publish()
-        recovered = self._recovered(sums)
-        scores = self._recovery_scores(publisher, recovered), self._membership_scores(publisher, sums)
+        scores = self._recovery_scores(publisher), self._membership_scores(publisher, sums)
         scored = self._probed | self._linked
         overall, exposed = estimate_gaps(
             Scores(*(side[..., scored] for pair in scores for side in pair)),
@@ -72,7 +71,7 @@ class ReleaseAuditor:
         if verdict != "leak" and judge(exposed)[0] == "leak":
             overall, (verdict, reason) = exposed, judge(exposed)
             reason += " These are the figures of the users who have a rare day."
-        accuracy = recovered[:, self._linked].mean(axis=1).round(3).tolist()
+        accuracy = self._recovered(sums)[:, self._linked].mean(axis=1).round(3).tolist()
         return Audit(
             subject="release",
             start=to_date(self._period.start),
@@ -85,15 +84,19 @@ class ReleaseAuditor:
             attackers={name: AttackerScore(value) for name, value in zip(ATTACKERS, accuracy, strict=True)},
         )
 
-    def _recovery_scores(
-        self, publisher: Publisher, recovered: NDArray[np.float64]
-    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """(attackers, users) twice: the share of a user's rare days that is recovered, when in and out."""
-        outside = np.zeros_like(recovered)
+    def _recovery_scores(self, publisher: Publisher) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """(attackers, users) twice: the share of a user's rare days that is recovered, when in and out.
+
+        "In" is the mean over the copies that hold the user. The whole release would not be a fair match for a
+        copy: with a quarter more users, more of its cells reach the floor, whoever those users are.
+        """
+        inside, outside = np.zeros((2, len(ATTACKERS), self.users))
         for fold in range(FOLDS if len(self._targets) else 0):
             left_out = self._fold == fold
-            outside += self._recovered(publisher.publish(~left_out[self._owner])) * left_out
-        return np.where(self._linked, recovered, np.nan), np.where(self._linked, outside, np.nan)
+            scores = self._recovered(publisher.publish(~left_out[self._owner]))
+            inside += scores * ~left_out / (FOLDS - 1)
+            outside += scores * left_out
+        return np.where(self._linked, inside, np.nan), np.where(self._linked, outside, np.nan)
 
     def _recovered(self, sums: NDArray[np.float64]) -> NDArray[np.float64]:
         """(attackers, users) the share of each user's rare days that linking the sums gives exactly."""
