@@ -12,13 +12,13 @@ from mobtree_stream.packing import pack, unpack
 from mobtree_stream.settings import Settings
 from mobtree_stream.tree import sample
 from mobtree_stream.tree.base import Tree
-from mobtree_stream.tree.drift import WEEK, drift_of
+from mobtree_stream.tree.drift import WEEK, Usual, drift_of, usual_of
 from mobtree_stream.tree.frozen import FrozenTree
 from mobtree_stream.tree.leaves import Leaves
 from mobtree_stream.tree.review import review
 from mobtree_stream.tree.routing import nearest
 
-GROWTH = 0.25
+GROWTH = 0.5
 """A review is due when the new days reach this share of the sample, so reviews cost a constant per day."""
 
 
@@ -27,7 +27,7 @@ class _State(msgspec.Struct):
     sample: Days  # as of the last review, oldest first
     fresh: list[Days] = []  # since then, a date each
     fresh_days: int = 0
-    usual_error: float = 0.0  # mean squared error of the sample
+    usual: Usual | None = None  # as of the last review
     looked_on: int = NO_DATE  # the date of the last look for drift
 
 
@@ -39,8 +39,7 @@ class AdaptiveTree(Tree):
 
     def __init__(self, settings: Settings | None = None, first_id: int = 0) -> None:
         super().__init__(replace(settings or Settings(), tree="adaptive"))
-        self._first_id = first_id
-        self._reset()
+        self._reset(first_id)
 
     def freeze(self) -> FrozenTree:
         leaves = self._state.leaves
@@ -67,12 +66,12 @@ class AdaptiveTree(Tree):
     def _follow_drift(self) -> bool:
         """Prune the routines that have ended. Returns whether the population has changed."""
         state, first = self._state, self.last_date - WEEK + 1
-        if not len(state.sample):
+        if state.usual is None:
             return False
         parts = [days for days in state.fresh if days.date[0] >= first]
-        if state.sample.date[-1] >= first:
+        if len(state.sample) and state.sample.date[-1] >= first:
             parts.append(state.sample[int(state.sample.date.searchsorted(first)) :])
-        drift = drift_of(state.leaves, Days.join(parts), state.usual_error)
+        drift = drift_of(state.leaves, Days.join(parts), state.usual)
         if drift.ended.any():
             # Left in the sample, their days would bring these leaves back.
             self._take_in_fresh()
@@ -89,20 +88,24 @@ class AdaptiveTree(Tree):
         self._take_in_fresh()
         state, days = self._state, self._state.sample
         if len(days):
-            review(state.leaves, days, self.settings.max_leaves, sample.split_users(self.settings))
-            explained = (state.leaves.sizes * np.square(state.leaves.prototypes).sum(axis=1)).sum()
-            state.usual_error = float(np.square(days.share).sum() - explained) / len(days)
+            leaf = review(state.leaves, days, self.settings.max_leaves, sample.split_users(self.settings))
+            state.usual = usual_of(state.leaves, days, leaf)
+        elif state.usual:  # every user has been forgotten
+            self._reset(self._unused_id())
 
     def _start_from(self, days: Days) -> None:
-        self._reset()
-        days = sample.thinned(days.in_order(), sample.capacity(self.settings), self.settings.seed)
-        self._state.sample, self._state.looked_on = days, self.last_date
-        self._review()
-        self._review()
+        self._reset(0)
+        room, seed, latest = sample.capacity(self.settings), self.settings.seed, int(days.date.max())
+        days = sample.thinned(days.in_order(), room, seed)
+        self._state.looked_on = self.last_date = latest
+        # Most splits show in a part of the sample, where they are cheaper to find.
+        for part in (sample.thinned(days, room // 8, seed), days):
+            self._state.sample = part
+            self._review()
 
-    def _reset(self) -> None:
+    def _reset(self, first_id: int) -> None:
         empty = Days.empty(self.settings.slots, self.settings.max_rank)
-        self._state = _State(Leaves.one(self._first_id, empty.width), empty)
+        self._state = _State(Leaves.one(first_id, empty.width), empty)
 
     def _resize(self, settings: Settings) -> None:
         before, self.settings = self.settings, settings

@@ -59,7 +59,7 @@ class Tree(ABC):
                 "Found 0 days and a tree needs at least 1; give more check-ins, "
                 "or lower --min-days and --min-checkins."
             )
-        self.last_date = int(days.date.max())
+        self.last_date = NO_DATE
         self._start_from(days)
         return self
 
@@ -81,6 +81,8 @@ class Tree(ABC):
         if not len(days):
             return
         date = int(days.date[0])
+        if days.date[-1] != date:
+            raise InputError("learn takes the days of one date; give several dates to partial_fit.")
         if date < self.last_date:
             raise InputError(
                 f"The tree has learned up to {to_date(self.last_date)} and was given {to_date(date)}; "

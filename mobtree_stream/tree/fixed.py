@@ -22,13 +22,15 @@ from mobtree_stream.tree.routing import sparse
 FIRST_RATE = 0.1
 LAST_RATE = 0.005  # above zero, so that the tree follows drift
 HALVING_DAYS = 1000  # days after which the rate is half of the first
+DATE_SHARE = 0.2  # how far one date may move a settled leaf toward its days
 _JITTER = 1e-3  # sets siblings apart at the start
 _MOST_NODES = 2**11  # at the greatest depth that the settings allow
 
 
 class _State(msgspec.Struct):
     first_id: int
-    seen: int  # days
+    days: int  # learned so far
+    dates: int
     weights: NDArray[np.float64]  # (width, nodes): a day's entry updates one contiguous row
 
 
@@ -40,7 +42,7 @@ class FixedTree(Tree):
         self._reset(first_id)
 
     def freeze(self) -> FrozenTree:
-        nodes = self._state.weights.shape[1] if self._state.seen else 1
+        nodes = self._state.weights.shape[1] if self._state.days else 1
         children = np.full((nodes, 2), -1, np.int32)
         children[: nodes // 2] = np.arange(1, nodes).reshape(-1, 2)
         weights = np.array(self._state.weights.T[:nodes], np.float32, order="C")
@@ -50,18 +52,22 @@ class FixedTree(Tree):
         """There is no day or pseudonym to remove."""
 
     def _learn(self, days: Days) -> None:
-        state = self._state
-        rates = np.maximum(FIRST_RATE / (1 + (state.seen + np.arange(len(days))) / HALVING_DAYS), LAST_RATE)
-        _learn_days(*sparse(days), rates, _pulls(self.settings.depth), state.weights)
-        state.seen += len(days)
+        state, depth = self._state, self.settings.depth
+        rates = np.maximum(FIRST_RATE / (1 + (state.days + np.arange(len(days))) / HALVING_DAYS), LAST_RATE)
+        # Without this limit one large date would replace all before it, and a Sunday would erase the weekdays.
+        mean_pull = (depth / 2 + 1) / 2**depth  # of a day on a leaf
+        most = max(3 / (state.dates + 1), DATE_SHARE) / (mean_pull * len(days))
+        _learn_days(*sparse(days), np.minimum(rates, most), _pulls(depth), state.weights)
+        state.days += len(days)
+        state.dates += 1
 
     def _start_from(self, days: Days) -> None:
-        self._reset(self._state.first_id)
-        self._learn(days.in_order())
+        self._reset(0)
+        self.partial_fit(days)
 
     def _reset(self, first_id: int) -> None:
         width = self.settings.slots * (self.settings.max_rank + 1)
-        self._state = _State(first_id, 0, np.zeros((width, 1)))
+        self._state = _State(first_id, 0, 0, np.zeros((width, 1)))
         self._resize(self.settings)
 
     def _resize(self, settings: Settings) -> None:
@@ -98,7 +104,7 @@ def _pulls(depth: int) -> NDArray[np.float64]:
 
 @compiled
 def _learn_days(
-    starts: NDArray[np.int64],
+    starts: NDArray[np.uint64],
     column: NDArray[np.uint16],
     share: NDArray[np.float64],
     rates: NDArray[np.float64],

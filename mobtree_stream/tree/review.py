@@ -11,26 +11,26 @@ from numpy.typing import NDArray
 from mobtree_stream.arrays import starts_of
 from mobtree_stream.days.days import Days
 from mobtree_stream.tree.leaves import Leaves
-from mobtree_stream.tree.routing import nearest, sums_by_group
+from mobtree_stream.tree.routing import nearest, squared_distances, sums_by_group
 from mobtree_stream.tree.splits import ALIKE, Split, Splitter
 
-WORTH_A_SWAP = 1.3
+WORTH_A_SWAP = 2.0
 """In a full tree, a split must remove this many times the error that a merge adds. It keeps ids steady."""
 
-THIN = 0.8
+THIN = 0.9
 """A leaf is thin under this share of `split-users`; the margin keeps it from coming and going."""
 
 
-def review(leaves: Leaves, days: Days, max_leaves: int, split_users: int) -> None:
-    """Fit `leaves` to one or more days, in place."""
+def review(leaves: Leaves, days: Days, max_leaves: int, split_users: int) -> NDArray[np.int64]:
+    """Fit `leaves` to one or more days, in place. Returns (n,) the index of each day's leaf."""
     splitter = Splitter(days, split_users)
     _Regrouping(leaves, days, splitter).run(max_leaves)
     while len(leaves.ids) > max_leaves:
         _Regrouping(leaves, days, splitter).run(max_leaves)
-    _settle(leaves, days, splitter, math.ceil(THIN * split_users))
+    return _settle(leaves, days, splitter, math.ceil(THIN * split_users))
 
 
-def _settle(leaves: Leaves, days: Days, splitter: Splitter, least_users: int) -> None:
+def _settle(leaves: Leaves, days: Days, splitter: Splitter, least_users: int) -> NDArray[np.int64]:
     """Route the days again, prune the thin leaves, and move the others to the means of their days."""
     leaf = nearest(days, leaves.prototypes)
     rows = _rows_by_leaf(leaf, len(leaves.ids))
@@ -44,6 +44,7 @@ def _settle(leaves: Leaves, days: Days, splitter: Splitter, least_users: int) ->
         leaf[strays] = nearest(days[strays], leaves.prototypes)
     leaves.sizes = np.bincount(leaf, minlength=len(leaves.ids))
     leaves.prototypes = sums_by_group(days, leaf, len(leaves.ids)) / leaves.sizes[:, None]
+    return leaf
 
 
 class _Group(NamedTuple):
@@ -138,8 +139,7 @@ def _cheapest_merges(ids: list[int], means: NDArray[np.float64], sizes: NDArray[
     """Each leaf with the partner that adds least error (Ward's cost), cheapest first."""
     if len(ids) < 2:
         return []
-    products = np.einsum("ik,jk->ij", means, means)  # unlike @, it does not depend on BLAS's threads
-    apart = products.diagonal() + products.diagonal()[:, None] - 2 * products
+    apart = squared_distances(means, means)
     cost = apart * (sizes * sizes[:, None] / (sizes + sizes[:, None]))
     np.fill_diagonal(cost, np.inf)
     return sorted(

@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 from mobtree_stream.compiled import compiled
 from mobtree_stream.days.days import Days
 
-Sparse = tuple[NDArray[np.int64], NDArray[np.uint16], NDArray[np.float64]]
+Sparse = tuple[NDArray[np.uint64], NDArray[np.uint16], NDArray[np.float64]]
 """Days as compiled loops take them: starts (n + 1,), column (entries,) and share (entries,)."""
 
 
 def sparse(days: Days) -> Sparse:
-    return read_only(days.starts), read_only(days.column), read_only(days.share)
+    # Unsigned starts spare the loops a check for negative indices.
+    return read_only(days.starts).view(np.uint64), read_only(days.column), read_only(days.share)
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:
@@ -59,9 +60,15 @@ def squared_errors(days: Days, prototypes: NDArray[Any], group: NDArray[np.int64
     return np.maximum(errors, 0)
 
 
+def squared_distances(first: NDArray[np.float64], second: NDArray[np.float64]) -> NDArray[np.float64]:
+    """(a, b) between two sets of prototypes."""
+    products: NDArray[np.float64] = np.einsum("ik,jk->ij", first, second)  # `@` would call BLAS
+    return np.square(first).sum(axis=1)[:, None] + np.square(second).sum(axis=1) - 2 * products
+
+
 @compiled
 def _nearest(
-    starts: NDArray[np.int64],
+    starts: NDArray[np.uint64],
     column: NDArray[np.uint16],
     share: NDArray[np.float64],
     by_column: NDArray[np.float32],
@@ -85,7 +92,7 @@ def _nearest(
 
 @compiled
 def _descend(
-    starts: NDArray[np.int64],
+    starts: NDArray[np.uint64],
     column: NDArray[np.uint16],
     share: NDArray[np.float64],
     children: NDArray[np.int32],
@@ -106,7 +113,7 @@ def _descend(
 
 @compiled
 def _add_days(
-    starts: NDArray[np.int64],
+    starts: NDArray[np.uint64],
     column: NDArray[np.uint16],
     share: NDArray[np.float64],
     group: NDArray[np.int64],

@@ -43,7 +43,7 @@ class Splitter:
 
 @compiled
 def _best_split(
-    starts: NDArray[np.int64],
+    starts: NDArray[np.uint64],
     column: NDArray[np.uint16],
     share: NDArray[np.float64],
     user: NDArray[np.uint64],
@@ -106,7 +106,7 @@ def _best_split(
                     far += 1
                     for entry in range(first, end):
                         part[column[entry]] += share[entry]
-            if far == 0 or far == n:
+            if far < least_users or far == n:
                 break
             edge = 0.0
             for at in range(width):
