@@ -74,4 +74,6 @@ def _when(stay: _Stay, slots: int) -> str:
         return "all day"
     if stay.end - stay.first == 1:
         return f"at {clock(stay.first, slots)}"
+    if 0 < stay.first - stay.end <= slots // 6:  # "12:00 to 11:00" would look like a slip
+        return f"except {clock(stay.end, slots)} to {clock(stay.first, slots)}"
     return f"{clock(stay.first, slots)} to {clock(stay.end, slots)}"

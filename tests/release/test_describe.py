@@ -70,6 +70,7 @@ def test_a_release_of_another_encoding_is_not_compared():
             [(2, 3, 0, 0.6), (4, 5, 0, 0.7), (6, 7, 0, 0.5), (8, 9, 0, 0.8)],
             "top place at 01:00, top place at 02:00, top place at 04:00",
         ),
+        ([(0, 22, 0, 1), (24, 48, 0, 1)], "top place except 11:00 to 12:00"),
         ([], "nothing observed"),
     ],
 )
