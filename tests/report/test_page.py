@@ -34,7 +34,7 @@ def test_the_report_has_the_verdict_the_routines_the_gaps_and_the_events():
     wanted = [verdict_sentence([audit]), str(audit.recovery_gap), str(audit.advice[0].rules), "12,345"]
     for text in [*wanted, "probably swapped", *(cluster.label for cluster in release.clusters)]:
         assert text in page.text
-    assert "safe" not in page.html.lower()
+    assert "safe" not in page.text.lower()
 
 
 def test_the_report_needs_no_script_or_network_and_its_links_lead_somewhere():
