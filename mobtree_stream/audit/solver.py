@@ -13,8 +13,8 @@ from mobtree_stream.compiled import compiled
 
 Ints = NDArray[np.int64]
 
-_SIMPLEX_FROM_ITEMS = 2_500
-_SIMPLEX_FROM_ENTRIES = 100_000
+_SIMPLEX_FROM_ITEMS = 1_500
+_SIMPLEX_FROM_ENTRIES = 40_000
 
 
 def assign(

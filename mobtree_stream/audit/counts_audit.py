@@ -1,0 +1,88 @@
+"""The `counts` audit: would head counts, published under the operator's rules, give people away?"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mobtree_stream.audit.attackers import ATTACKERS
+from mobtree_stream.audit.comparison import (
+    ALWAYS_COMPARED,
+    Attack,
+    Finding,
+    InOut,
+    attack,
+    conclude,
+    membership,
+    recovery,
+)
+from mobtree_stream.audit.counts import Counts, count, draw_noise, publish, rules_of
+from mobtree_stream.audit.paths import Paths, located, trace
+from mobtree_stream.audit.result import Audit, Rules, not_assessed
+from mobtree_stream.audit.sample import draw_sample
+from mobtree_stream.checkins.records import Sightings
+from mobtree_stream.dates import DateRange, to_date
+from mobtree_stream.errors import InputError
+from mobtree_stream.settings import Settings
+
+NO_COORDINATES = "No event of these dates had coordinates, so there are no head counts to audit."
+
+
+def audit_counts(
+    sightings: Sightings, window: DateRange, settings: Settings, attackers: Sequence[str] = tuple(ATTACKERS)
+) -> Audit:
+    """Audit the counts that `settings` would make of the window. Order and repeats of sightings do not matter.
+
+    Naming fewer `attackers` saves time. Those of `ALWAYS_COMPARED` run in any case.
+    """
+    names = with_strongest(attackers)
+    sightings = located(sightings, window)
+    if not len(sightings):
+        return not_assessed("counts", window, NO_COORDINATES)
+    rules = rules_of(settings)
+    paths = trace(sightings, window, settings.slot_minutes, rules)
+    finding, real = try_rules(paths, rules, names, seeded(settings, window))
+    return audit_of(finding, real, window, len(paths), rules)
+
+
+def try_rules(
+    paths: Paths, rules: Rules, names: Sequence[str], rng: np.random.Generator
+) -> tuple[Finding, Attack]:
+    """Publish under `rules`, in memory, and compare in with out on a fresh split."""
+    sample, exact = draw_sample(paths, rng), count(paths)
+    published = publish(exact, rules, rng)
+    real = attack(sample, published, names, rng)
+    recovered = recovery(sample, real, lambda users: published.without(users, rules.min_count), rng)
+    return conclude(sample, recovered, membership_under(rules, sample.users, exact, rng), rng), real
+
+
+def membership_under(rules: Rules, users: Paths, exact: Counts, rng: np.random.Generator) -> InOut:
+    # Each user gets noise of their own. A shared draw would let a threshold be fitted to it, as no attacker can.
+    heads = exact.at(users.points) + (draw_noise(rules, len(users.points), rng) if rules.noise else 0)
+    return membership(users, heads, heads - 1, rules)
+
+
+def with_strongest(attackers: Sequence[str]) -> list[str]:
+    for name in attackers:
+        if name not in ATTACKERS:
+            raise InputError(f"There is no attacker {name!r}; choose from {', '.join(ATTACKERS)}.")
+    return [name for name in ATTACKERS if name in attackers or name in ALWAYS_COMPARED]
+
+
+def seeded(settings: Settings, window: DateRange, purpose: int = 0) -> np.random.Generator:
+    return np.random.default_rng([settings.seed, window.start % 2**32, purpose])
+
+
+def audit_of(finding: Finding, real: Attack, window: DateRange, users: int, rules: Rules) -> Audit:
+    return Audit(
+        subject="counts",
+        start=to_date(window.start),
+        end=to_date(window.end),
+        users=users,
+        verdict=finding.verdict,
+        reason=finding.reason,
+        recovery_gap=finding.gaps.recovery,
+        membership_gap=finding.gaps.membership,
+        attackers=real.measures,
+        bands=finding.bands,
+        rules=rules,
+    )
