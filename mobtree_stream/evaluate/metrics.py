@@ -64,4 +64,5 @@ def _errors(days: Days, weights: NDArray[np.float32], leaf: NDArray[np.int64]) -
 def _normalised(rows: NDArray[np.float64]) -> NDArray[np.float64]:
     """Each slot as a distribution over ranks. An empty slot becomes uniform."""
     padded = np.maximum(rows, 0) + EPSILON
-    return padded / padded.sum(axis=2, keepdims=True)
+    padded /= padded.sum(axis=2, keepdims=True)
+    return padded

@@ -18,7 +18,7 @@ _TITLES = {
     "depth": "Depth D (at most $2^D$ leaves)",
 }
 # Okabe and Ito's colours, with a marker each for print.
-_STYLES = {
+_STYLES: dict[str, dict[str, Any]] = {
     "adaptive": {"color": "#0072B2", "marker": "o", "zorder": 3},
     "fixed": {"color": "#D55E00", "marker": "s"},
     "mean": {"color": "#555555", "marker": "x"},

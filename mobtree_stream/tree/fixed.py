@@ -19,10 +19,10 @@ from mobtree_stream.tree.base import Tree
 from mobtree_stream.tree.frozen import FrozenTree
 from mobtree_stream.tree.routing import sparse
 
-FIRST_RATE = 0.1
-LAST_RATE = 0.005  # above zero, so that the tree follows drift
-HALVING_DAYS = 1000  # days after which the rate is half of the first
-DATE_SHARE = 0.2  # how far one date may move a settled leaf toward its days
+FIRST_RATE = 0.5
+LAST_RATE = 0.05  # lower rates leave more leaves unused
+HALVING_DAYS = 5000  # days after which the rate is half of the first
+DATE_SHARE = 0.3  # how far one date may move a settled leaf toward its days
 _JITTER = 1e-3  # sets siblings apart at the start
 _MOST_NODES = 2**11  # at the greatest depth that the settings allow
 
@@ -99,7 +99,7 @@ def _pulls(depth: int) -> NDArray[np.float64]:
     level = np.frexp(number)[1] - 1
     leaf = number[2**depth - 1 :, None]
     levels_apart = np.frexp((leaf >> (depth - level)) ^ number)[1]
-    return np.ldexp(1.0, level - levels_apart - depth)
+    return np.asarray(np.ldexp(1.0, level - levels_apart - depth))
 
 
 @compiled
@@ -115,13 +115,13 @@ def _learn_days(
     width, nodes = weights.shape
     scale, norm, dot, step = np.empty(nodes), np.empty(nodes), np.empty(nodes), np.empty(nodes)
     # Scales shrink with every day; folding them in after each block keeps them far from underflow.
-    for block in range(0, len(rates), 1024):
+    for block in range(0, len(rates), 256):
         for node in range(nodes):
             scale[node], norm[node] = 1.0, 0.0
         for at in range(width):
             for node in range(nodes):
                 norm[node] += weights[at, node] * weights[at, node]
-        for day in range(block, min(block + 1024, len(rates))):
+        for day in range(block, min(block + 256, len(rates))):
             day_norm = 0.0
             for node in range(nodes):
                 dot[node] = 0.0

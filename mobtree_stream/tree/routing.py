@@ -12,12 +12,19 @@ from numpy.typing import NDArray
 
 from mobtree_stream.compiled import compiled
 from mobtree_stream.days.days import Days
+from mobtree_stream.errors import InputError
 
 Sparse = tuple[NDArray[np.uint64], NDArray[np.uint16], NDArray[np.float64]]
 """Days as compiled loops take them: starts (n + 1,), column (entries,) and share (entries,)."""
 
 
 def sparse(days: Days) -> Sparse:
+    """Compiled loops do not check their indices, so this does."""
+    if days.column.max(initial=0) >= days.width:
+        raise InputError(
+            f"The days have an entry past their {days.slots} slots; read and encode the check-ins with one "
+            "--slot-minutes and --max-rank."
+        )
     # Unsigned starts spare the loops a check for negative indices.
     return read_only(days.starts).view(np.uint64), read_only(days.column), read_only(days.share)
 
@@ -62,8 +69,9 @@ def squared_errors(days: Days, prototypes: NDArray[Any], group: NDArray[np.int64
 
 def squared_distances(first: NDArray[np.float64], second: NDArray[np.float64]) -> NDArray[np.float64]:
     """(a, b) between two sets of prototypes."""
-    products: NDArray[np.float64] = np.einsum("ik,jk->ij", first, second)  # `@` would call BLAS
-    return np.square(first).sum(axis=1)[:, None] + np.square(second).sum(axis=1) - 2 * products
+    products = np.einsum("ik,jk->ij", first, second)  # `@` would call BLAS
+    norms = np.square(first).sum(axis=1)[:, None] + np.square(second).sum(axis=1)
+    return np.asarray(norms - 2 * products)
 
 
 @compiled

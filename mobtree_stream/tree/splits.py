@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from mobtree_stream.compiled import compiled
 from mobtree_stream.days.days import Days
-from mobtree_stream.tree.routing import read_only, sparse
+from mobtree_stream.tree.routing import Sparse, read_only, sparse
 
 ALIKE = 0.1
 """Prototypes nearer than this squared distance are one routine. Days that differ in a slot are 1 or 2 apart."""
@@ -30,11 +30,11 @@ class Splitter:
         self._width, self._least_users = days.width, least_users
 
     def best(self, rows: NDArray[np.int64]) -> Split | None:
-        """2-means, started from the most varied column and from the farthest day. None if no cut is allowed."""
+        """2-means, started from two odd days and from the most varied column. None if no cut is allowed."""
         if len(rows) < 2 * self._least_users:
             return None
         side, prototypes = np.empty(len(rows), np.bool_), np.empty((2, self._width))
-        gain = _best_split(*self._days, self._user, rows, self._least_users, side, prototypes)
+        gain = _best_split(self._days, self._user, rows, self._least_users, side, prototypes)
         return Split(gain, side, prototypes) if gain > 0 else None
 
     def has_users(self, rows: NDArray[np.int64], users: int) -> bool:
@@ -43,45 +43,39 @@ class Splitter:
 
 @compiled
 def _best_split(
-    starts: NDArray[np.uint64],
-    column: NDArray[np.uint16],
-    share: NDArray[np.float64],
+    days: Sparse,
     user: NDArray[np.uint64],
     rows: NDArray[np.int64],
     least_users: int,
     best_side: NDArray[np.bool_],
     best_halves: NDArray[np.float64],
 ) -> float:
+    """A cut is a plane: a day is on the far side if `day . toward > edge`."""
+    starts, column, share = days
     n, width = len(rows), best_halves.shape[1]
-    total, spread, toward, part = np.zeros(width), np.zeros(width), np.zeros(width), np.zeros(width)
+    mean, spread, toward, far_mean = np.zeros(width), np.zeros(width), np.zeros(width), np.zeros(width)
     side = np.empty_like(best_side)
     for row in rows:
         for entry in range(starts[row], starts[row + 1]):
-            total[column[entry]] += share[entry]
+            mean[column[entry]] += share[entry]
             spread[column[entry]] += share[entry] * share[entry]
+    mean_norm = 0.0
     for at in range(width):
-        spread[at] -= total[at] * total[at] / n
+        mean[at] /= n
+        spread[at] -= n * mean[at] * mean[at]
+        mean_norm += mean[at] * mean[at]
+    odd_days = _odd_days(days, rows, mean, mean_norm)
 
     best_gain = 0.0
-    for attempt in range(_COLUMNS_TRIED + 1):
-        # A cut is a plane: a day is on the far side if day . toward > edge.
-        if attempt == 0:
-            # The farthest day finds a routine that is too rare to stand out in any one column.
-            farthest, reach = rows[0], -np.inf
-            for row in rows:
-                distance = 0.0
-                for entry in range(starts[row], starts[row + 1]):
-                    distance += share[entry] * (share[entry] - 2 * total[column[entry]] / n)
-                if distance > reach:
-                    farthest, reach = row, distance
-            edge = 0.0
+    for attempt in range(2 + _COLUMNS_TRIED):
+        if attempt < 2:  # midway between the mean and an odd day
+            edge = -mean_norm / 2
             for at in range(width):
-                toward[at] = -total[at] / n
-                edge -= toward[at] * toward[at] / 2
-            for entry in range(starts[farthest], starts[farthest + 1]):
+                toward[at] = -mean[at]
+            for entry in range(starts[odd_days[attempt]], starts[odd_days[attempt] + 1]):
                 toward[column[entry]] += share[entry]
                 edge += share[entry] * share[entry] / 2
-        else:
+        else:  # across the most varied column not yet tried
             widest = 0
             for at in range(width):
                 toward[at] = 0.0
@@ -89,50 +83,92 @@ def _best_split(
                     widest = at
             if spread[widest] <= 1e-9:
                 break
-            toward[widest], spread[widest], edge = 1.0, 0.0, total[widest] / n
+            toward[widest], spread[widest], edge = 1.0, 0.0, mean[widest]
 
-        far, apart = 0, 0.0
-        for _ in range(_ROUNDS):
-            far, apart = 0, 0.0
-            for at in range(width):
-                part[at] = 0.0
-            for index in range(n):
-                first, end = starts[rows[index]], starts[rows[index] + 1]
-                along = 0.0
-                for entry in range(first, end):
-                    along += share[entry] * toward[column[entry]]
-                side[index] = along > edge
-                if side[index]:
-                    far += 1
-                    for entry in range(first, end):
-                        part[column[entry]] += share[entry]
-            if far < least_users or far == n:
-                break
-            edge = 0.0
-            for at in range(width):
-                near_mean, far_mean = (total[at] - part[at]) / (n - far), part[at] / far
-                toward[at] = far_mean - near_mean
-                edge += toward[at] * (far_mean + near_mean) / 2
-                apart += toward[at] * toward[at]
-
-        gain = apart * far * (n - far) / n
+        far, apart = _two_means(days, rows, least_users, mean, toward, edge, side, far_mean)
         if (
             apart > 2 * ALIKE
             and _has_users(user, rows, side, np.True_, least_users)
             and _has_users(user, rows, side, np.False_, least_users)
         ):
+            gain = apart * far * (n - far) / n
             if gain > best_gain:
                 best_gain = gain
                 for index in range(n):
                     best_side[index] = side[index]
                 for at in range(width):
-                    best_halves[0, at], best_halves[1, at] = (
-                        (total[at] - part[at]) / (n - far),
-                        part[at] / far,
-                    )
-            if attempt > 0:
+                    best_halves[0, at], best_halves[1, at] = far_mean[at] - toward[at], far_mean[at]
+            if attempt >= 2:
                 break
     return best_gain
+
+
+@compiled
+def _odd_days(
+    days: Sparse, rows: NDArray[np.int64], mean: NDArray[np.float64], mean_norm: float
+) -> tuple[int, int]:
+    """The farthest day from the mean, and the newest far one.
+
+    They find a routine that is too rare or too new to stand out in any one column. "Far" is beyond the
+    error-weighted mean of the errors.
+    """
+    starts, column, share = days
+    errors, total, squares, farthest = np.empty(len(rows)), 0.0, 0.0, 0
+    for index in range(len(rows)):
+        error = mean_norm
+        for entry in range(starts[rows[index]], starts[rows[index] + 1]):
+            error += share[entry] * (share[entry] - 2 * mean[column[entry]])
+        errors[index] = error
+        total += error
+        squares += error * error
+        if error > errors[farthest]:
+            farthest = index
+    newest = len(rows) - 1
+    while newest and errors[newest] * total < squares:
+        newest -= 1
+    return rows[farthest], rows[newest]
+
+
+@compiled
+def _two_means(
+    days: Sparse,
+    rows: NDArray[np.int64],
+    least_days: int,
+    mean: NDArray[np.float64],
+    toward: NDArray[np.float64],
+    edge: float,
+    side: NDArray[np.bool_],
+    far_mean: NDArray[np.float64],
+) -> tuple[int, float]:
+    """Improve a cut. Returns the far side's days and the halves' squared distance, or zeros for no cut.
+
+    Fills `side` and `far_mean`, and leaves the far mean less the near one in `toward`.
+    """
+    starts, column, share = days
+    n, far, apart = len(rows), 0, 0.0
+    for _ in range(_ROUNDS):
+        far, apart = 0, 0.0
+        for at in range(len(mean)):
+            far_mean[at] = 0.0
+        for index in range(n):
+            first, end = starts[rows[index]], starts[rows[index] + 1]
+            along = 0.0
+            for entry in range(first, end):
+                along += share[entry] * toward[column[entry]]
+            side[index] = along > edge
+            if side[index]:
+                far += 1
+                for entry in range(first, end):
+                    far_mean[column[entry]] += share[entry]
+        if far < least_days or far == n:
+            return 0, 0.0
+        edge = 0.0
+        for at in range(len(mean)):
+            far_mean[at] /= far
+            toward[at] = (far_mean[at] - mean[at]) * (n / (n - far))
+            edge += toward[at] * (far_mean[at] - toward[at] / 2)
+            apart += toward[at] * toward[at]
+    return far, apart
 
 
 @compiled
