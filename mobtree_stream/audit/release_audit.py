@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mobtree_stream.arrays import gather_rows, run_starts
-from mobtree_stream.audit.gaps import Scores, estimate_gaps
+from mobtree_stream.audit.gaps import Gaps, Scores, estimate_gaps
 from mobtree_stream.audit.release_audit_linking import ATTACKERS, Patterns
-from mobtree_stream.audit.result import AttackerScore, Audit
-from mobtree_stream.audit.verdict import judge
+from mobtree_stream.audit.result import AttackerScore, Audit, Verdict
+from mobtree_stream.audit.verdict import PASS_BELOW, judge
 from mobtree_stream.dates import DateRange, to_date
 from mobtree_stream.days.days import Days
 
@@ -58,20 +58,36 @@ class ReleaseAuditor:
         self._rare_days = rare_days
         self._targets = np.flatnonzero(rare & self._linked[self._owner])  # the days to recover
 
-    def audit(self, publisher: Publisher) -> Audit:
+    def audit(self, publisher: Publisher, *, stop_early: bool = False) -> Audit:
+        """With `stop_early`, the dearer linking is skipped if the membership test alone rules out a pass."""
         sums = publisher.publish()
-        scores = self._recovery_scores(publisher), self._membership_scores(publisher, sums)
-        scored = self._probed | self._linked
-        overall, exposed = estimate_gaps(
-            Scores(*(side[..., scored] for pair in scores for side in pair)),
-            np.random.default_rng([*self._seed, 1]),
-            [np.arange(scored.sum()), np.flatnonzero(self._rare_days[scored])],
-        )
+        membership = self._membership_scores(publisher, sums)
+        if stop_early:
+            unscored = np.empty((0, self.users))
+            overall, _ = self._gaps(unscored, unscored, *membership)
+            if overall.membership and overall.membership.high >= PASS_BELOW:
+                return self._result(overall, *judge(overall), {})
+        overall, exposed = self._gaps(*self._recovery_scores(publisher), *membership)
         verdict, reason = judge(overall)
         if verdict != "leak" and judge(exposed)[0] == "leak":
             overall, (verdict, reason) = exposed, judge(exposed)
             reason += " These are the figures of the users who have a rare day."
         accuracy = self._recovered(sums)[:, self._linked].mean(axis=1).round(3).tolist()
+        attackers = {name: AttackerScore(value) for name, value in zip(ATTACKERS, accuracy, strict=True)}
+        return self._result(overall, verdict, reason, attackers)
+
+    def _gaps(self, *scores: NDArray[np.float64]) -> list[Gaps]:
+        """The gaps of everybody, and of those with a rare day, whom a large crowd would hide."""
+        scored = self._probed | self._linked
+        return estimate_gaps(
+            Scores(*(side[..., scored] for side in scores)),
+            np.random.default_rng([*self._seed, 1]),
+            [np.arange(scored.sum()), np.flatnonzero(self._rare_days[scored])],
+        )
+
+    def _result(
+        self, gaps: Gaps, verdict: Verdict, reason: str, attackers: dict[str, AttackerScore]
+    ) -> Audit:
         return Audit(
             subject="release",
             start=to_date(self._period.start),
@@ -79,9 +95,9 @@ class ReleaseAuditor:
             users=self.users,
             verdict=verdict,
             reason=reason,
-            recovery_gap=overall.recovery,
-            membership_gap=overall.membership,
-            attackers={name: AttackerScore(value) for name, value in zip(ATTACKERS, accuracy, strict=True)},
+            recovery_gap=gaps.recovery,
+            membership_gap=gaps.membership,
+            attackers=attackers,
         )
 
     def _recovery_scores(self, publisher: Publisher) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

@@ -17,6 +17,7 @@ NO_FLOOR = 1
 # Sums of shares such as 1/3 are inexact. Two that differ by less than this are equal.
 _SLACK = 1e-7
 _MEMO_ROWS = 131
+_ENTRY = np.dtype([("index", "i8"), ("share", "f8"), ("user", "i4"), ("rank", "i4")])
 
 
 def floored_sums(days: Days, rows: NDArray[np.int64], k: int) -> NDArray[np.float64]:
@@ -49,79 +50,108 @@ def _floor(
 ) -> NDArray[np.float64]:
     sums = np.zeros((days.slots, days.max_rank + 2))
     sums[:, -1] = len(rows)
+    members = run_starts(days.user[rows])
+    own_days = np.diff(members)
+    first, end = days.starts[rows], days.starts[rows + 1]
+    entries = np.empty((end - first).sum(), _ENTRY)
     # Numba would compile a second time for read-only arrays, such as unpacked ones.
     column = days.column.view()
     column.flags.writeable = False
-    members = run_starts(days.user[rows])
-    _floor_slots(
-        members, days.starts[rows], days.starts[rows + 1], column, days.share, k, probed, sums, shown
-    )
+    starts = _sort_by_slot(members, first, end, column, days.share, days.slots, days.max_rank + 1, entries)
+    _floor_slots(entries, starts, own_days, np.argsort(-own_days), k, probed[members[:-1]], sums, shown)
     return sums
 
 
 @compiled
-def _floor_slots(
+def _sort_by_slot(
     members: NDArray[np.int64],  # (users + 1,) where each user's days start
-    cursor: NDArray[np.int64],  # (days,) each day's first unread entry
-    end: NDArray[np.int64],  # (days,)
+    first: NDArray[np.int64],  # (days,) where each day's entries start
+    end: NDArray[np.int64],
     column: NDArray[np.uint16],
     share: NDArray[np.float64],
+    slots: int,
+    ranks: int,
+    entries: NDArray[np.void],
+) -> NDArray[np.int64]:
+    """Fill `entries`, by slot and then by user. Returns (T + 1,) where each slot starts."""
+    slot_of = np.arange(slots * ranks) // ranks
+    starts = np.zeros(slots + 2, np.int64)
+    for day in range(len(first)):
+        for index in range(first[day], end[day]):
+            starts[slot_of[column[index]] + 2] += 1
+    for slot in range(slots):
+        starts[slot + 2] += starts[slot + 1]
+    for user in range(len(members) - 1):
+        for day in range(members[user], members[user + 1]):
+            for index in range(first[day], end[day]):
+                slot = slot_of[column[index]]
+                entry = entries[starts[slot + 1]]
+                entry["index"], entry["share"] = index, share[index]
+                entry["user"], entry["rank"] = user, column[index] - slot * ranks
+                starts[slot + 1] += 1
+    return starts[:-1]
+
+
+@compiled
+def _floor_slots(
+    entries: NDArray[np.void],
+    starts: NDArray[np.int64],
+    own_days: NDArray[np.int64],  # (users,)
+    busiest: NDArray[np.int64],  # the users, by falling number of days
     k: int,
-    probed: NDArray[np.bool_],  # (days,)
+    probed: NDArray[np.bool_],  # (users,)
     sums: NDArray[np.float64],
     shown: NDArray[np.bool_],
 ) -> None:
-    users, ranks = len(members) - 1, sums.shape[1] - 1
+    users, ranks = len(own_days), sums.shape[1] - 1
     supply = np.zeros((users, ranks + 1))  # of each user seen in the slot, to each of its cells
-    seen_user = np.zeros(users, np.int64)
-    before = np.zeros(len(cursor), np.int64)
+    first = np.zeros(users + 1, np.int64)  # where the entries of each user seen start
+    seen_in = np.zeros(users, np.int64)  # the last slot, plus 1
     unseen = np.zeros(3)  # days, number, and most days of the users who supply only "missing"
     memo = np.zeros((_MEMO_ROWS, 5))
     for slot in range(len(sums)):
-        first, seen = slot * ranks, 0
-        unseen[0] = unseen[1] = unseen[2] = 0.0
-        for user in range(users):
-            absent = own_days = members[user + 1] - members[user]
-            for day in range(members[user], members[user + 1]):
-                entry = before[day] = cursor[day]
-                while entry < end[day] and column[entry] < first + ranks:
-                    supply[seen, column[entry] - first] += share[entry]
-                    entry += 1
-                absent -= entry > cursor[day]
-                cursor[day] = entry
-            if absent < own_days:
-                supply[seen, ranks] = absent
-                seen_user[seen] = user
-                seen += 1
-            else:
-                unseen[0] += own_days
-                unseen[1] += 1
-                unseen[2] = max(unseen[2], own_days)
+        seen, visited, at = 0, 0, starts[slot]  # visited: a bit for each rank that anyone is at
+        first[0], unseen[0], unseen[2] = at, sums[slot, ranks], 0.0
+        while at < starts[slot + 1]:
+            user, observed = entries[at]["user"], 0.0
+            for rank in range(ranks):
+                supply[seen, rank] = 0.0
+            while at < starts[slot + 1] and entries[at]["user"] == user:
+                supply[seen, entries[at]["rank"]] += entries[at]["share"]
+                observed += entries[at]["share"]
+                visited |= 1 << entries[at]["rank"]
+                at += 1
+            supply[seen, ranks] = own_days[user] - int(observed + 0.5)
+            unseen[0] -= own_days[user]
+            seen_in[user] = slot + 1
+            seen += 1
+            first[seen] = at
         if seen == 0:
             continue
+        unseen[1] = users - seen
+        for user in busiest:
+            if seen_in[user] <= slot:
+                unseen[2] = own_days[user]
+                break
 
         for line in range(_MEMO_ROWS):
             memo[line, 0] = 0.0
         for without in range(-1, seen):
-            user = seen_user[max(without, 0)]
-            if without >= 0 and not probed[members[user]]:
+            if without >= 0 and not probed[entries[first[without]]["user"]]:
                 continue
-            hidden = _hidden_cells(supply, seen, unseen, without, k, memo)
-            if without < 0:
-                for rank in range(ranks + 1):
-                    cells = hidden if rank == ranks else (1 << rank) & ~hidden
-                    sums[slot, rank] = _tally(cells, supply, seen, unseen, without, memo)[0] if cells else 0.0
+            hidden = _hidden_cells(visited, supply, seen, unseen, without, k, memo)
+            if without >= 0:
+                for at in range(first[without], first[without + 1]):
+                    shown[entries[at]["index"]] = not (hidden >> entries[at]["rank"]) & 1
                 continue
-            for day in range(members[user], members[user + 1]):
-                for entry in range(before[day], cursor[day]):
-                    shown[entry] = not (hidden >> (column[entry] - first)) & 1
-        for row in range(seen):
-            for rank in range(ranks):
-                supply[row, rank] = 0.0
+            for rank in range(ranks + 1):
+                cells = hidden if rank == ranks else (1 << rank) & ~hidden
+                sums[slot, rank] = _tally(cells, supply, seen, unseen, without, memo)[0] if cells else 0.0
 
 
 @compiled
 def _hidden_cells(
+    visited: int,
     supply: NDArray[np.float64],
     seen: int,
     unseen: NDArray[np.float64],
@@ -135,11 +165,12 @@ def _hidden_cells(
     total, users, most = _tally(everything, supply, seen, unseen, without, memo)
     if _is_thin(total, users, most, k):
         return everything
-    hidden = 1 << ranks
+    hidden = everything & ~visited
     for rank in range(ranks):
-        total, users, most = _tally(1 << rank, supply, seen, unseen, without, memo)
-        if users == 0 or _is_thin(total, users, most, k):
-            hidden |= 1 << rank
+        if (visited >> rank) & 1:
+            total, users, most = _tally(1 << rank, supply, seen, unseen, without, memo)
+            if users == 0 or _is_thin(total, users, most, k):
+                hidden |= 1 << rank
     while True:
         total, users, most = _tally(hidden, supply, seen, unseen, without, memo)
         if users == 0 or not _is_thin(total, users, most, k):
@@ -187,7 +218,8 @@ def _tally(
 def _supplied(cells: int, supply: NDArray[np.float64], row: int) -> float:
     own = 0.0
     for cell in range(supply.shape[1]):
-        own += supply[row, cell] * ((cells >> cell) & 1)
+        if (cells >> cell) & 1:
+            own += supply[row, cell]
     return own
 
 

@@ -1,5 +1,6 @@
 """The gate: the one way in which a release comes to be. Nothing passes it unattacked."""
 
+import math
 from collections.abc import Iterator
 
 import msgspec
@@ -39,18 +40,20 @@ def release_period(
         )
         return None, not_assessed("release", period, reason, auditor.users)
 
-    failed = []
+    nearest, least = None, math.inf
     for candidate in coarsenings(Candidate.of_leaves(tree, days, settings.k)):
-        audit = auditor.audit(candidate)
+        audit = auditor.audit(candidate, stop_early=True)
         if audit.verdict == "no_leak_found":
             return describe(candidate, audit, previous), audit
-        failed.append(audit)
+        bound = max(gap.high for gap in (audit.recovery_gap, audit.membership_gap) if gap)
+        if bound < least:
+            nearest, least = candidate, bound
 
     remedy = "More users, longer periods or longer slots would help."
-    if not failed:
+    if nearest is None:
         reason = f"Withheld: under {LEAST_KEPT:.0%} of the observed slots rest on k = {settings.k} users."
         return None, not_assessed("release", period, f"{reason} {remedy}", auditor.users)
-    audit = min(failed, key=_distance_from_passing)
+    audit = auditor.audit(nearest)
     reason = f"Withheld: no candidate that keeps {LEAST_KEPT:.0%} of the observed slots passed the audit."
     return None, msgspec.structs.replace(audit, reason=f"{reason} {audit.reason} {remedy}")
 
@@ -68,9 +71,3 @@ def coarsenings(leaves: Candidate) -> Iterator[Candidate]:
         if len(base.groups) == 1:
             return
         base = base.merged(int(len(base.groups) * _CLUSTER_FACTOR))
-
-
-def _distance_from_passing(audit: Audit) -> tuple[bool, float]:
-    return audit.verdict == "leak", max(
-        gap.high if gap else 1 for gap in (audit.recovery_gap, audit.membership_gap)
-    )

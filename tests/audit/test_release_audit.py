@@ -3,6 +3,7 @@ import sys
 from collections import Counter
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 
 from mobtree_stream.audit.release_audit import ReleaseAuditor
@@ -83,6 +84,16 @@ def test_an_unfloored_candidate_leaks_just_as_the_plain_sums_do():
     candidate, auditor = Candidate.of_leaves(tree, days, NO_FLOOR), ReleaseAuditor(days, WEEK, 0)
     assert auditor.audit(candidate) == auditor.audit(Plain(days, candidate.cluster))
     assert auditor.audit(candidate).verdict == "leak"
+
+
+@pytest.mark.parametrize(("k", "stops"), [(NO_FLOOR, True), (20, False)])
+def test_stopping_early_never_changes_what_passes(k, stops):
+    days = sparse_week(600)
+    candidate = Candidate.of_leaves(tree_of([(18, 0), (38, 0)], 48, 4), days, k)
+    auditor = ReleaseAuditor(days, WEEK, 0)
+    early, whole = auditor.audit(candidate, stop_early=True), auditor.audit(candidate)
+    assert (early.recovery_gap is None) == (early != whole) == stops
+    assert (early.verdict == "no_leak_found") == (whole.verdict == "no_leak_found") != stops
 
 
 @settings(derandomize=True, deadline=None, max_examples=30)
