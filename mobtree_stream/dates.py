@@ -36,6 +36,9 @@ class DateRange(msgspec.Struct, frozen=True, order=True):
         return f"{to_date(self.start)} to {to_date(self.end)}"
 
 
+ALL_DATES = DateRange(0, 2**16 - 1)
+
+
 def block_of(date: int, length: int) -> DateRange:
     """The block of `length` dates that holds `date`, counting blocks from Monday 1970-01-05.
 

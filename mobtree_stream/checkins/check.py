@@ -30,16 +30,17 @@ class Checked:
     rejects: Rejected  # (n - m,)
     accepted: _Mask  # (n,)
     instant: NDArray[np.int64]  # (n,) microseconds; for a rejected event, as near as can be told
+    local: NDArray[np.int64]  # (n,) the local clock at that instant
     lat: _Degrees  # (n,) NaN where unknown
     lon: _Degrees  # (n,)
 
-    def sightings(self) -> Sightings:
-        """The accepted events that have coordinates, in the order of `visits`."""
+    def sightings(self, wanted: _Mask | bool = True) -> Sightings:
+        """Those of the `wanted` visits that have coordinates."""
         rows = np.empty(len(self.visits), SIGHTING)
         for name in ("user", "instant", "date", "slot"):
             rows[name] = self.visits[name]
         rows["lat"], rows["lon"] = self.lat[self.accepted], self.lon[self.accepted]
-        return rows.compress(~np.isnan(rows["lat"]))
+        return rows.compress(wanted & ~np.isnan(rows["lat"]))
 
 
 def check(
@@ -93,7 +94,7 @@ def check(
     visits["date"] = date = minute // 1440
     visits["slot"] = (minute - date * 1440) // settings.slot_minutes
     rejects = rejected(events.position[~accepted], source, reason[~accepted])
-    return Checked(visits, rejects, accepted, instant, lat, lon)
+    return Checked(visits, rejects, accepted, instant, local, lat, lon)
 
 
 def _blank(values: pl.Series) -> _Mask:

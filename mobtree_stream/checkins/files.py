@@ -15,6 +15,7 @@ from typing import IO
 import numpy as np
 import polars as pl
 
+from mobtree_stream.arrays import join_records
 from mobtree_stream.checkins.check import Checked, check
 from mobtree_stream.checkins.columns import choose_columns, describe, parse_mapping
 from mobtree_stream.checkins.delimited import read_delimited
@@ -29,8 +30,8 @@ from mobtree_stream.errors import InputError
 from mobtree_stream.settings import Settings
 
 Source = str | Path | pl.DataFrame
-NO_CLOCK = 2**62
-"""An arrival time after every event, for callers who do not want future events rejected."""
+NO_CLOCK = 4_102_444_800_000_000
+"""An arrival time, 2100-01-01, for callers who have no clock to give."""
 
 _BLOCK_CHARACTERS = 2**24
 _BLOCK_ROWS = 250_000
@@ -56,7 +57,7 @@ class Reading:
 
     @property
     def rejects(self) -> Rejected:
-        return np.concatenate([np.empty(0, REJECTED), *self._rejects])
+        return join_records([np.empty(0, REJECTED), *self._rejects])
 
     def __iter__(self) -> Iterator[tuple[Events, Checked]]:
         pseudonyms = Pseudonyms(self.secret)
@@ -119,7 +120,7 @@ def load(paths: Sequence[Source], settings: Settings, secret: bytes) -> Loaded:
     for _, checked in reading:
         visits.append(checked.visits)
         sightings.append(checked.sightings())
-    return Loaded(np.concatenate(visits), np.concatenate(sightings), reading.rejects)
+    return Loaded(join_records(visits), join_records(sightings), reading.rejects)
 
 
 @contextmanager

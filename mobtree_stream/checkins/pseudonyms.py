@@ -37,8 +37,9 @@ class Pseudonyms:
     def places(self, user: Hashes, place: Hashes) -> Hashes:
         return _keyed(self._place_key, user, place)
 
-    def of_user(self, user_id: str) -> int:
-        return int(self.users(digests([user_id.encode()]))[0])
+    def of_ids(self, users: Sequence[str]) -> list[int]:
+        hashes: list[int] = self.users(digests([user.encode() for user in users])).tolist()
+        return hashes
 
 
 def _keyed(key: bytes, first: Hashes, second: Hashes) -> Hashes:

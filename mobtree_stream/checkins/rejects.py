@@ -35,6 +35,7 @@ class Reason(enum.IntEnum):
     too_old = enum.auto()
     future = enum.auto()
     too_many_visits = enum.auto()
+    erased = enum.auto()
     late = enum.auto()
 
 
@@ -98,6 +99,7 @@ EXPLANATIONS = {
         f"The user has over {limits.MAX_VISITS_PER_DAY:,} visits on this date; the earliest were kept.",
         "Check that each person has an id of their own, or thin the events.",
     ),
+    Reason.erased: ("The user was erased up to this date or later.", "Nothing: it was asked for."),
     Reason.late: (
         "The event's date was already over when it arrived.",
         "Publish in time order, or raise --grace-hours.",

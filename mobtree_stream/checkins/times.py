@@ -19,7 +19,7 @@ _OFFSET = re.compile(r"(?:UTC|GMT)?([+-])(\d\d?):?([0-5]\d)?", re.ASCII)
 _EPOCH = datetime.datetime(1970, 1, 1)
 _MICROSECOND = datetime.timedelta(microseconds=1)
 _FIRST_MILLISECONDS = 1e11  # as seconds the year 5138, as milliseconds 1973
-_LAST_US = 7e15  # the year 2191: far enough to be rejected as future, near enough for every calendar
+_LAST_US = 5.6e15  # the year 2147: far enough to be rejected as future, and its date fits in 16 bits
 _WITH_CLOCK = re.compile(r"[\dW-]{8,10}[T ]\d\d:?\d\d", re.ASCII)
 
 

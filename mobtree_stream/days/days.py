@@ -53,6 +53,8 @@ class Days:
 
     def __getitem__(self, rows: NDArray[Any] | slice) -> Days:
         """The days picked by a mask, by indices or by a slice."""
+        if isinstance(rows, slice) and rows.indices(len(self)) == (0, len(self), 1):
+            return self
         index = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
         starts, entries = gather_rows(self.starts, index)
         return Days(

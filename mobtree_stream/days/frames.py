@@ -34,13 +34,9 @@ class DayFrame(msgspec.Struct):
     flushes: list[int]
 
 
-def shard_of(user: np.ndarray, shards: int) -> np.ndarray:
-    return (user % np.uint64(shards)).astype(np.uint16)
-
-
 def visit_frames(whole: VisitFrame, shards: int, to_all: bool) -> Iterator[tuple[int, VisitFrame]]:
     """Split by shard and size. With `to_all`, shards without visits get a frame too, to learn the time."""
-    shard = shard_of(whole.visits["user"], shards)
+    shard = (whole.visits["user"] % np.uint64(shards)).astype(np.uint16)
     visits = whole.visits.take(np.argsort(shard, kind="stable"))
     edges = starts_of(np.bincount(shard, minlength=shards)).tolist()
     size = _FRAME_BYTES // VISIT.itemsize

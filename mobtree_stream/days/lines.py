@@ -18,8 +18,14 @@ def json_lines(days: Days, names: Mapping[int, str] | None = None) -> Iterator[s
         users, which = np.unique(part.user, return_inverse=True)
         shown = [names[user] if names else f'"{user:016x}"' for user in users.tolist()]
         opening = pl.DataFrame(
-            {"user": pl.Series(shown).gather(which), "date": pl.Series(part.date).cast(pl.Date), "warm": part.warm}
-        ).select(pl.format('{{"version":1,"user":{},"date":"{}","warm":{},"slots":{{', "user", "date", "warm"))
+            {
+                "user": pl.Series(shown).gather(which),
+                "date": pl.Series(part.date).cast(pl.Date),
+                "warm": part.warm,
+            }
+        ).select(
+            pl.format('{{"version":1,"user":{},"date":"{}","warm":{},"slots":{{', "user", "date", "warm")
+        )
 
         # Each entry becomes its own stretch of text, with whatever opens before it and closes after it.
         slot, rank = np.divmod(part.column, part.max_rank + 1)
@@ -32,6 +38,10 @@ def json_lines(days: Days, names: Mapping[int, str] | None = None) -> Iterator[s
             pl.when(new_day[:-1]).then("opening").otherwise(pl.lit(",")),
             pl.when(new_slot[:-1]).then(pl.format('"{}":{{', "slot")).otherwise(pl.lit("")),
             pl.format('"{}":{}', "rank", "share"),
-            pl.when(new_day[1:]).then(pl.lit("}}}\n")).when(new_slot[1:]).then(pl.lit("}")).otherwise(pl.lit("")),
+            pl.when(new_day[1:])
+            .then(pl.lit("}}}\n"))
+            .when(new_slot[1:])
+            .then(pl.lit("}"))
+            .otherwise(pl.lit("")),
         )
         yield entries.select(text.str.join("")).item()

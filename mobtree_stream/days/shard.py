@@ -22,6 +22,7 @@ class ShardState(msgspec.Struct):
     over: list[int] = []  # for each input partition
     closed: int = NO_DATE
     open_dates: dict[int, int] = {}  # the visits held for each
+    erasures: int = 0  # how many have been carried out
     account: Account = msgspec.field(default_factory=Account)
 
     @property
@@ -41,7 +42,9 @@ class ShardState(msgspec.Struct):
             self.over += [NO_DATE] * unknown
             position, mark = frame.visits["position"], self.marks[frame.partition]
             if len(position) and position[-1] > mark:
-                fresh.append(frame.visits[np.searchsorted(position, mark, "right") if position[0] <= mark else 0 :])
+                fresh.append(
+                    frame.visits[np.searchsorted(position, mark, "right") if position[0] <= mark else 0 :]
+                )
                 self.marks[frame.partition] = int(position[-1])
             self.over[frame.partition] = max(self.over[frame.partition], frame.over)
         visits = join_records(fresh)

@@ -1,0 +1,107 @@
+"""A finite input, checked and held whole, for the work that needs no watermarks."""
+
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from mobtree_stream.account import Account
+from mobtree_stream.arrays import join_records
+from mobtree_stream.checkins.files import Reading
+from mobtree_stream.checkins.records import SIGHTING, VISIT, Sightings, Visits
+from mobtree_stream.checkins.rejects import EXPLANATIONS, REJECTED, Reason, Rejected
+from mobtree_stream.dates import ALL_DATES, DateRange
+from mobtree_stream.days.days import Days
+from mobtree_stream.days.encode import whole_dates
+from mobtree_stream.days.ranks import RankTables
+from mobtree_stream.days.shard import close_and_count
+from mobtree_stream.errors import InputError
+from mobtree_stream.settings import Settings
+from mobtree_stream.spill import Spill
+
+_T = TypeVar("_T")
+_VISITS_AT_ONCE = 250_000
+
+
+class Track(Protocol):
+    """Passes items through, and may show how far the work has got."""
+
+    def __call__(self, items: Iterable[_T], total: int, title: str, /) -> Iterable[_T]: ...
+
+
+def untracked(items: Iterable[_T], _total: int, _title: str, /) -> Iterable[_T]:
+    return items
+
+
+class History(ExitStack):
+    """A whole input's visits, in any order, on disk if they are many. Use it in a `with` block."""
+
+    def __init__(self, *, with_sightings: bool, with_ids: bool = False) -> None:
+        super().__init__()
+        self.account = Account()
+        self.ids: dict[int, str] = {}  # with `with_ids`, the id behind each user's hash
+        self._with_sightings, self._with_ids = with_sightings, with_ids
+        self._visits, self._sightings = self.enter_context(Spill(VISIT)), self.enter_context(Spill(SIGHTING))
+        self._rejects = [np.empty(0, REJECTED)]
+
+    def read(self, reading: Reading) -> None:
+        """Take in files. As they count as sorted by time, nothing in them is late."""
+        for events, checked in reading:
+            self.add(checked.visits, checked.rejects, checked.sightings)
+            if self._with_ids:
+                users, first = np.unique(checked.visits["user"], return_index=True)
+                self.ids.update(
+                    zip(users.tolist(), events.table["user"].filter(checked.accepted)[first], strict=True)
+                )
+
+    def add(self, visits: Visits, rejects: Rejected, sightings: Callable[[], Sightings]) -> None:
+        self.account.received += len(visits) + len(rejects)
+        self.account.count_rejects(rejects)
+        self._rejects.append(rejects)
+        self._visits.add(visits, visits["user"] >> np.uint64(56))
+        if self._with_sightings:
+            rows = sightings()
+            self._sightings.add(rows, rows["date"])
+
+    @property
+    def rejects(self) -> Rejected:
+        return join_records(self._rejects)
+
+    def visits(self) -> Visits:
+        self._require_events()
+        return self._visits.read(0, 255)
+
+    def sightings(self, dates: DateRange = ALL_DATES) -> Sightings:
+        return self._sightings.read(dates.start, dates.end)
+
+    def sightings_by_date(self) -> dict[int, int]:
+        self._require_events()
+        counts = self._sightings.counts
+        return {date: int(counts[date]) for date in np.flatnonzero(counts).tolist()}
+
+    def encode(self, settings: Settings, track: Track = untracked) -> Days:
+        """All the days, sorted by date and user. Call it once: it adds to the account."""
+        self._require_events()
+        parts = []
+        total = -(-int(self._visits.counts.sum()) // _VISITS_AT_ONCE)
+        for visits in track(self._visits.in_parts(_VISITS_AT_ONCE), total, "Encoding"):
+            dates = whole_dates(visits)
+            parts.append(
+                close_and_count(RankTables.blank(len(dates.users)), dates, settings, self.account)[1]
+            )
+            self._rejects.append(dates.rejects)
+        days = Days.join(parts)
+        # The parts hold rising ranges of users, so a stable sort by date is enough.
+        return days if len(parts) == 1 else days[np.argsort(days.date.astype(np.uint16), kind="stable")]
+
+    def _require_events(self) -> None:
+        if self._visits.counts.any():
+            return
+        if not self.account.rejects:
+            raise InputError("The input holds no events. Check that it has rows below its header.")
+        reason = max(self.account.rejects, key=self.account.rejects.__getitem__)
+        raise InputError(
+            f"None of the {self.account.received:,} events is valid; {self.account.rejects[reason]:,} were rejected "
+            f"as {reason}. {' '.join(EXPLANATIONS[Reason[reason]])}"
+        )

@@ -1,0 +1,138 @@
+"""The partitions that this worker holds, and the commit that every agent makes."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from faust.types import TP
+
+from mobtree_stream.errors import MobtreeError
+from mobtree_stream.packing import pack
+from streams.agents.role import Context, Role
+from streams.alerts import gap_alert
+from streams.batching import Batch
+from streams.kafka import explained
+from streams.outages import Patience
+from streams.store import Claim, FencedError
+
+_RETRY_SECONDS = 1.0
+_log = logging.getLogger(__name__)
+
+
+@dataclass(eq=False)
+class Lease:
+    claim: Claim
+    role: Role[Any]
+    out: bool = False  # a batch is with the agent
+    paused: bool = False
+    erasures: int = 0  # how many the agent has been shown
+
+    @property
+    def offset(self) -> int:
+        return self.claim.offset or 0
+
+
+class Leases:
+    def __init__(self, context: Context, roles: Collection[type[Role[Any]]]) -> None:
+        self.held: dict[TP, Lease] = {}
+        self._context = context
+        self._roles = {context.services.topic(role.reads): role for role in roles}
+        self._claiming, self._working = Patience(context.services), Patience(context.services)
+        self._retry_at = 0.0
+        self._resets = 0
+
+    def reset(self) -> None:
+        for tp in list(self.held):
+            self._drop(tp)
+        self._resets += 1
+
+    async def ready(self, assigned: Collection[TP]) -> Mapping[TP, Batch]:
+        if (unheld := set(assigned) - self.held.keys()) and time.monotonic() >= self._retry_at:
+            with self._claiming, explained(self._context.services):
+                await self._claim(unheld)
+            self._retry_at = time.monotonic() + _RETRY_SECONDS * self._claiming.waiting
+        return {
+            tp: Batch(*tp, lease.offset, lease.offset, lease=lease)
+            for tp, lease in self.held.items()
+            if not lease.out and not lease.paused
+        }
+
+    def hand_out(self, batch: Batch) -> bool:
+        lease: Lease = batch.lease
+        erasures = len(self._context.ledger.erasures)
+        lease.out = lease.role.held and (batch.end != batch.start or lease.erasures < erasures)
+        lease.erasures = erasures
+        return lease.out
+
+    def busy(self) -> bool:
+        return any(lease.out for lease in self.held.values())
+
+    def offsets(self) -> Mapping[TP, int]:
+        return {tp: lease.offset for tp, lease in self.held.items()}
+
+    async def process(self, batch: Batch) -> None:
+        """Put a batch through its role. After a failure the lease is dropped, and claimed afresh from Redis."""
+        lease: Lease = batch.lease
+        if not lease.role.held:
+            return
+        done = False
+        try:
+            with self._working, explained(self._context.services):
+                await self._check_continuity(batch, lease)
+                await self._run(batch, lease)
+                done = True
+        except FencedError:
+            _log.info(
+                "%s:%d was taken over; its last output will be dropped as a repeat.",
+                batch.topic,
+                batch.partition,
+            )
+        lease.out = False
+        if not done and lease.role.held:
+            self._drop(TP(batch.topic, batch.partition))
+            self._retry_at = time.monotonic() + _RETRY_SECONDS
+
+    async def _run(self, batch: Batch, lease: Lease) -> None:
+        """For each step: 1. the role computes; 2. Kafka takes the output; 3. Redis takes state and offset.
+
+        A crash after 2 repeats output, which readers drop. The other order would lose it.
+        """
+        context, role = self._context, lease.role
+        async for step in role.steps(batch):
+            if not role.held:
+                raise FencedError
+            async with asyncio.timeout(context.services.outage_seconds):
+                await context.kafka.send(step.outputs)
+            context.store.commit(
+                lease.claim, batch.end if step.last else batch.start, pack(role.state), step.commands
+            )
+
+    async def _claim(self, partitions: set[TP]) -> None:
+        context, resets = self._context, self._resets
+        await context.refresh()
+        if resets == self._resets:  # or a rebalance has come between
+            for tp in sorted(partitions):
+                role = self._roles[tp.topic]
+                claim, state = context.store.claim(role.name, tp.partition)
+                self.held[tp] = Lease(claim, role(context, tp.partition, state))
+
+    async def _check_continuity(self, batch: Batch, lease: Lease) -> None:
+        """A consumer whose offset is out of range starts over in silence. Say so."""
+        first = batch.records[0].offset if batch.records else batch.end
+        if first < batch.start:
+            raise MobtreeError(
+                f"{batch.topic} has lost messages: partition {batch.partition} ends before offset {batch.start}, "
+                "which was already read. If the topic was made anew, use another --namespace."
+            )
+        if first > batch.start and lease.claim.offset is not None:
+            kept = (await self._context.kafka.offsets(lease.role.reads))[batch.partition]
+            if kept.start > batch.start:
+                await self._context.kafka.send(
+                    [gap_alert(batch.topic, batch.partition, range(batch.start, kept.start))]
+                )
+
+    def _drop(self, tp: TP) -> None:
+        self.held.pop(tp).role.held = False
