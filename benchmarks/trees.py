@@ -31,7 +31,7 @@ from mobtree_stream.tree.routing import squared_errors
 
 SETS = {"brightkite_600": 4, "gowalla_1000": 3, "weeplaces_trips": 2, "foursquare_nyc": 6}  # the paper's L
 CITIES = {"simulated, sparse": (100_000, 14, "checkins"), "simulated, dense": (10_000, 14, "dense")}
-SEEDS = (0, 1, 2)
+SEEDS = range(5)  # each also sets the secret, which breaks ties of rank
 REPEATS = 7
 
 Checks = Iterator[tuple[str, bool]]

@@ -56,6 +56,8 @@ def draw_figure3(table: pl.DataFrame, path: Path) -> None:
                     color=colour,
                     marker="o",
                 )
+    for axes in grid.flat:
+        axes.label_outer()
     figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=5)
     figure.savefig(path)
 
@@ -70,7 +72,7 @@ def _draw_models(table: pl.DataFrame, across: str, metrics: tuple[str, ...], tit
         if metric.startswith("k_"):
             axes.set_yscale("log")
             axes.yaxis.set_major_formatter("{x:,.0f}")
-            axes.set_ylim(bottom=1)
+            axes.set_ylim(0.8, 1.5 * table[metric].to_numpy().max())
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=5)
     return figure
 

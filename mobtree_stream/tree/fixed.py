@@ -56,7 +56,8 @@ class FixedTree(Tree):
         rates = np.maximum(FIRST_RATE / (1 + (state.days + np.arange(len(days))) / HALVING_DAYS), LAST_RATE)
         # Without this limit one large date would replace all before it, and a Sunday would erase the weekdays.
         mean_pull = (depth / 2 + 1) / 2**depth  # of a day on a leaf
-        most = max(3 / (state.dates + 1), DATE_SHARE) / (mean_pull * len(days))
+        settled = DATE_SHARE * min(2 ** (depth - 5), 1)  # a few broad leaves gain less than noise would cost
+        most = max(3 / (state.dates + 1), settled) / (mean_pull * len(days))
         _learn_days(*sparse(days), np.minimum(rates, most), _pulls(depth), state.weights)
         state.days += len(days)
         state.dates += 1

@@ -12,9 +12,9 @@ from mobtree_stream.arrays import starts_of
 from mobtree_stream.days.days import Days
 from mobtree_stream.tree.leaves import Leaves
 from mobtree_stream.tree.routing import nearest, squared_distances, sums_by_group
-from mobtree_stream.tree.splits import ALIKE, Split, Splitter
+from mobtree_stream.tree.splits import ALIKE, Split, Splitter, error_added
 
-WORTH_A_SWAP = 2.0
+WORTH_A_SWAP = 1.5
 """In a full tree, a split must remove this many times the error that a merge adds. It keeps ids steady."""
 
 THIN = 0.9
@@ -54,7 +54,7 @@ class _Group(NamedTuple):
 
 
 class _Merge(NamedTuple):
-    cost: float  # squared error added
+    cost: float  # error added
     alike: bool
     pair: tuple[int, int]  # ids
 
@@ -74,7 +74,10 @@ class _Regrouping:
         rows = [part for part in _rows_by_leaf(leaf, len(sizes)) if len(part)]
         leaves.keep(used)
         self._groups = dict(zip(leaves.ids, map(_Group, rows, means, leaves.prototypes), strict=True))
-        self._merges = _cheapest_merges(leaves.ids, means, sizes[used])
+        spreads = np.bincount(leaf, splitter.norms, len(sizes))[used] / sizes[used] - np.square(means).sum(
+            axis=1
+        )
+        self._merges = _cheapest_merges(leaves.ids, means, sizes[used], spreads)
         self._changed: set[int] = set()  # the merges and splits found for these ids no longer hold
 
     def run(self, max_leaves: int) -> None:
@@ -135,12 +138,15 @@ class _Regrouping:
         return sibling
 
 
-def _cheapest_merges(ids: list[int], means: NDArray[np.float64], sizes: NDArray[np.int64]) -> list[_Merge]:
-    """Each leaf with the partner that adds least error (Ward's cost), cheapest first."""
+def _cheapest_merges(
+    ids: list[int], means: NDArray[np.float64], sizes: NDArray[np.int64], spreads: NDArray[np.float64]
+) -> list[_Merge]:
+    """Each leaf with the partner that adds least error, cheapest first."""
     if len(ids) < 2:
         return []
     apart = squared_distances(means, means)
-    cost = apart * (sizes * sizes[:, None] / (sizes + sizes[:, None]))
+    one_way = error_added(sizes, spreads, sizes[:, None], apart)
+    cost = one_way + one_way.T
     np.fill_diagonal(cost, np.inf)
     return sorted(
         _Merge(float(cost[leaf, partner]), bool(apart[leaf, partner] < ALIKE), (ids[leaf], ids[partner]))

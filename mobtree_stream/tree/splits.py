@@ -17,7 +17,7 @@ _ROUNDS = 2
 
 
 class Split(NamedTuple):
-    gain: float  # squared error removed
+    gain: float  # error removed, in the unit of `error_added`
     side: NDArray[np.bool_]  # (rows,) which half each day joins
     prototypes: NDArray[np.float64]  # (2, width) the halves' means
 
@@ -28,17 +28,37 @@ class Splitter:
     def __init__(self, days: Days, least_users: int) -> None:
         self._days, self._user = sparse(days), read_only(days.user)
         self._width, self._least_users = days.width, least_users
+        self.norms = np.bincount(days.row, np.square(days.share), len(days))  # (n,) squared
 
     def best(self, rows: NDArray[np.int64]) -> Split | None:
         """2-means, started from two odd days and from the most varied column. None if no cut is allowed."""
         if len(rows) < 2 * self._least_users:
             return None
         side, prototypes = np.empty(len(rows), np.bool_), np.empty((2, self._width))
-        gain = _best_split(self._days, self._user, rows, self._least_users, side, prototypes)
-        return Split(gain, side, prototypes) if gain > 0 else None
+        if not _best_split(self._days, self._user, rows, self._least_users, side, prototypes):
+            return None
+        sizes = np.bincount(side)
+        spreads = np.bincount(side, self.norms[rows]) / sizes - np.square(prototypes).sum(axis=1)
+        apart = np.square(prototypes[0] - prototypes[1]).sum()
+        return Split(float(error_added(sizes, spreads, sizes[::-1], apart).sum()), side, prototypes)
 
     def has_users(self, rows: NDArray[np.int64], users: int) -> bool:
         return _has_users(self._user, rows, np.ones(len(rows), np.bool_), np.True_, users)
+
+
+def error_added(
+    size: NDArray[np.int64],
+    spread: NDArray[np.float64],
+    other_size: NDArray[np.int64],
+    apart: NDArray[np.float64],
+) -> NDArray[np.float64]:
+    """The distance that a group's days gain in all if it shares one mean with a group `apart` from it.
+
+    `spread` is the days' mean squared distance to their own mean, and `apart` is squared too. The result is
+    not: under squared error, the few days with very many check-ins would take leaves from common routines.
+    """
+    spread, shift = np.maximum(spread, 0), np.maximum(apart, 0) * np.square(other_size / (size + other_size))
+    return np.asarray(size * (np.sqrt(spread + shift) - np.sqrt(spread)))
 
 
 @compiled
@@ -50,7 +70,10 @@ def _best_split(
     best_side: NDArray[np.bool_],
     best_halves: NDArray[np.float64],
 ) -> float:
-    """A cut is a plane: a day is on the far side if `day . toward > edge`."""
+    """A cut is a plane: a day is on the far side if `day . toward > edge`.
+
+    Fills the last two arguments, and returns the squared error removed: 0 if no cut is allowed.
+    """
     starts, column, share = days
     n, width = len(rows), best_halves.shape[1]
     mean, spread, toward, far_mean = np.zeros(width), np.zeros(width), np.zeros(width), np.zeros(width)

@@ -9,8 +9,9 @@ from tests.tree.making import days_of, flat, random_days
 seeded = settings(derandomize=True, deadline=None, max_examples=40)
 
 
-def error(rows):
-    return np.square(rows - rows.mean(axis=0)).sum()
+def error(rows, centre):
+    """The rows times their root mean square distance."""
+    return len(rows) * np.sqrt(np.square(rows - centre).sum(axis=1).mean())
 
 
 @seeded
@@ -21,7 +22,8 @@ def test_a_split_reports_the_error_that_it_removes(seed, least):
     dense = flat(days)[rows]
     halves = dense[~split.side], dense[split.side]
     assert min(map(len, halves)) >= least
-    assert split.gain == pytest.approx(error(dense) - sum(map(error, halves)))
+    removed = sum(error(half, dense.mean(axis=0)) - error(half, half.mean(axis=0)) for half in halves)
+    assert split.gain == pytest.approx(removed)
     np.testing.assert_allclose(split.prototypes, [half.mean(axis=0) for half in halves], atol=1e-12)
 
 
