@@ -32,16 +32,23 @@ def json_lines(days: Days, names: Mapping[int, str] | None = None) -> Iterator[s
         new_slot, new_day = np.zeros((2, len(slot) + 1), bool)
         new_slot[run_starts(part.row, slot)], new_day[part.starts] = True, True
         entries = pl.DataFrame(
-            {"slot": slot, "rank": rank, "share": part.share, "opening": opening.to_series().gather(part.row)}
+            {
+                "opening": opening.to_series().gather(part.row),
+                "slot": slot,
+                "rank": rank,
+                "share": part.share,
+                "opens_day": new_day[:-1],
+                "opens_slot": new_slot[:-1],
+                "closes_slot": new_slot[1:],
+                "closes_day": new_day[1:],
+            }
         )
         text = pl.concat_str(
-            pl.when(new_day[:-1]).then("opening").otherwise(pl.lit(",")),
-            pl.when(new_slot[:-1]).then(pl.format('"{}":{{', "slot")).otherwise(pl.lit("")),
+            pl.when("opens_day").then("opening").otherwise(pl.lit(",")),
+            pl.when("opens_slot").then(pl.format('"{}":{{', "slot")),
             pl.format('"{}":{}', "rank", "share"),
-            pl.when(new_day[1:])
-            .then(pl.lit("}}}\n"))
-            .when(new_slot[1:])
-            .then(pl.lit("}"))
-            .otherwise(pl.lit("")),
+            pl.when("closes_slot").then(pl.lit("}")),
+            pl.when("closes_day").then(pl.lit("}}\n")),
+            ignore_nulls=True,
         )
         yield entries.select(text.str.join("")).item()

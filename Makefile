@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo install test lint constraints
+
+demo: .venv/core
+	$(BIN)/mobtree simulate --users 2000 --days 28 --out out/city.csv.gz
+	$(BIN)/mobtree run out/city.csv.gz --period-days 7 --out out/demo
+
+install: .venv/all
+
+test: .venv/all
+	deploy/prerequisites
+	$(BIN)/pytest
+
+lint: .venv/all
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+constraints: .venv/all
+	$(BIN)/pip freeze --exclude-editable > constraints.txt
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/core: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	@touch $@
+
+.venv/all: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[evaluate,dev]'
+	@touch $@ .venv/core
