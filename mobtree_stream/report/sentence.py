@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from mobtree_stream.audit.result import Audit, Subject
 
 _COUNTS_CLAUSES = {
-    "leak": "the head counts of {} would leak if they were published",
+    "leak": "the head counts of {} would leak if published",
     "no_leak_found": "no leak was found in the head counts of {}",
     "inconclusive": "the audit could not tell whether the head counts of {} would leak",
     "not_assessed": "the head counts of {} were not assessed",

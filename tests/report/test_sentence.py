@@ -9,7 +9,7 @@ FIRST, SECOND = "head counts of 2024-03-04 to 2024-03-10", "head counts of 2024-
 @pytest.mark.parametrize(
     ("counts", "releases", "sentence"),
     [
-        (["leak", "inconclusive"], [], f"The {FIRST} would leak if they were published."),
+        (["leak", "inconclusive"], [], f"The {FIRST} would leak if published."),
         (
             ["leak", "no_leak_found"],
             [],
