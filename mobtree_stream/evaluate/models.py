@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mobtree_stream.days.days import Days
+from mobtree_stream.evaluate.protocol import without_expiry
 from mobtree_stream.settings import Settings
 from mobtree_stream.tree import new_tree
 from mobtree_stream.tree.routing import nearest, squared_errors, sums_by_group
@@ -36,7 +37,7 @@ class Model(Protocol):
 def fit_model(name: str, train: Days, settings: Settings) -> Model:
     """One of `MODELS`. The trees learn date by date, as the worker does. Baselines get `max_leaves` clusters."""
     if name in TREES:
-        return new_tree(replace(settings, tree=name)).partial_fit(train).freeze()
+        return new_tree(replace(without_expiry(settings), tree=name)).partial_fit(train).freeze()
     if name == "mean":
         return Centres(_means(train, np.zeros(len(train), np.int64), 1))
     return _kmeans(train, settings) if name == "kmeans" else _dbscan(train, settings)

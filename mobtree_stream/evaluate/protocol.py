@@ -14,7 +14,6 @@ from mobtree_stream.settings import Settings
 
 LEAST_USERS = 2
 _LEAST_TO_SPLIT = 2  # check-ins or days of one user: one for each part
-_NEVER_DAYS = 36_500
 
 
 @dataclass(frozen=True)
@@ -44,8 +43,13 @@ def split_visits(visits: Visits, settings: Settings, users: int | None = None) -
 
 def encode_parts(train: Visits, test: Visits, settings: Settings) -> Parts:
     """Ranks come from the training part alone, and from all of it."""
-    settings = replace(settings, expire_days=_NEVER_DAYS)
+    settings = without_expiry(settings)
     return Parts(encode_with_ranks_of(train, train, settings), encode_with_ranks_of(train, test, settings))
+
+
+def without_expiry(settings: Settings) -> Settings:
+    """Each user is tested at the end of their own history, which can be years before the input's end."""
+    return replace(settings, expire_days=36_500)
 
 
 def split_days(days: Days, settings: Settings, users: int | None = None) -> Parts:

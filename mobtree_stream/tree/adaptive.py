@@ -1,5 +1,6 @@
 """The default tree. It keeps a bounded sample of recent days, and reviews its leaves against it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import msgspec
@@ -46,22 +47,34 @@ class AdaptiveTree(Tree):
         return leaves.lineage.freeze(leaves.ids, leaves.prototypes, leaves.sizes)
 
     def forget(self, users: NDArray[np.uint64]) -> None:
-        state = self._state
-        state.sample = sample.without(state.sample, users)
-        state.fresh = [rest for days in state.fresh if len(rest := sample.without(days, users))]
-        state.fresh_days = sum(map(len, state.fresh))
+        self._keep(lambda days: ~np.isin(days.user, users))
 
     def _learn(self, days: Days) -> None:
         state = self._state
         days = sample.thinned(days, sample.capacity(self.settings) // sample.LEAST_DATES, self.settings.seed)
         state.fresh.append(days)
         state.fresh_days += len(days)
+        self._expire()
         due = state.fresh_days >= GROWTH * len(state.sample)
         if self.last_date - state.looked_on >= WEEK:
             state.looked_on = self.last_date
             due |= self._follow_drift()
         if due:
             self._review()
+
+    def _expire(self) -> None:
+        """Hold no day past `expire_days`. An eighth more goes each time, so that this is seldom."""
+        state, limit = self._state, self.settings.expire_days
+        oldest = state.sample if len(state.sample) else state.fresh[0]
+        if oldest.date[0] < self.last_date - limit:
+            self._keep(lambda days: days.date >= self.last_date - limit + limit // 8)
+
+    def _keep(self, wanted: Callable[[Days], NDArray[np.bool_]]) -> None:
+        state = self._state
+        state.sample = state.sample[wanted(state.sample)]
+        masks = ((days, wanted(days)) for days in state.fresh)
+        state.fresh = [days if mask.all() else days[mask] for days, mask in masks if mask.any()]
+        state.fresh_days = sum(map(len, state.fresh))
 
     def _follow_drift(self) -> bool:
         """Prune the routines that have ended. Returns whether the population has changed."""

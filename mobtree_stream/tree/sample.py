@@ -1,7 +1,6 @@
 """The bounded sample of recent days from which the adaptive tree learns."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mobtree_stream.days.days import Days
 from mobtree_stream.settings import Settings
@@ -34,7 +33,3 @@ def newest(days: Days, room: int) -> Days:
     """The last days that fit in `room`."""
     first = max(len(days) - room, int(days.starts.searchsorted(days.starts[-1] - room * _ENTRIES_PER_DAY)))
     return days[first:] if first > 0 else days
-
-
-def without(days: Days, users: NDArray[np.uint64]) -> Days:
-    return days[~np.isin(days.user, users)]

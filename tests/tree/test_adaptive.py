@@ -147,3 +147,12 @@ def test_learning_goes_on_after_everyone_is_forgotten():
     tree.forget(np.arange(60, dtype=np.uint64))
     tree.learn(days_of([EVENING, [220]] * 30, MONDAY + 8))
     assert len(set(tree.predict(days_of([EVENING, [220]])).tolist())) == len(leaf_ids(tree)) == len(before)
+
+
+def test_a_day_leaves_the_sample_when_it_expires():
+    user = np.uint64(0x1234_5678_9ABC_DEF1)
+    tree = AdaptiveTree(Settings(expire_days=16))
+    tree.learn(days_of([MORNING] * 500, users=[*range(499), user]))
+    for date in range(1, 20):
+        tree.learn(days_of([MORNING] * 3, MONDAY + date))
+        assert (user.tobytes() in tree.to_bytes()) == (date <= 16)
