@@ -1,11 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo install test lint constraints
+.PHONY: demo live install test lint constraints
 
 demo: .venv/core
 	$(BIN)/mobtree simulate --users 2000 --days 28 --out out/city.csv.gz
 	$(BIN)/mobtree run out/city.csv.gz --period-days 7 --out out/demo
+
+live: .venv/core
+	$(BIN)/python deploy/live
 
 install: .venv/all
 

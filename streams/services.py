@@ -50,6 +50,14 @@ class Services:
     outage_seconds: float = setting(
         120.0, "worker", "How long a worker waits for Kafka or Redis before it exits.", within=(1, 86_400)
     )
+    log_format: str = setting("text", "worker", "Form of the log's lines.", choices=("text", "json"))
+
+    port: int | None = setting(
+        None, "ops", "Port of the ops server; 0 takes a free one.  [default: no server]", within=(0, 65_535)
+    )
+    host: str = setting("127.0.0.1", "ops", "Its address. Any but loopback needs MOBTREE_OPS_TOKEN.")
+    webhook: str | None = setting(None, "ops", "URL that is sent each alert as JSON.")
+    alertmanager: str | None = setting(None, "ops", "Alertmanager's URL; several with commas.")
 
     def __post_init__(self) -> None:
         check_fields(self)
