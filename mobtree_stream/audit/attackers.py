@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from mobtree_stream.audit.belief import believe, stays_of
 from mobtree_stream.audit.counts import Counts
 from mobtree_stream.audit.grid import Grid
 from mobtree_stream.audit.joining import join
@@ -14,8 +15,10 @@ Attacker = Callable[[Counts, np.random.Generator], Tracks]
 
 EXACT_STEP = 4096
 """A step is solved exactly up to this many groups on each side, where its costs take 134 MB."""
+_VELOCITY_STEP = 1024  # tracks with a velocity form a group for each pair of cells, so there are far more
 # When most heads change cell in every slot, as under noise, an exact step costs much and recovers no more.
 _MOSTLY_CHURN, _ROUGH_STEP = 1 / 3, 320
+_MOST_BELIEFS = 100_000_000
 
 
 def random(counts: Counts, rng: np.random.Generator) -> Tracks:
@@ -29,20 +32,16 @@ def random(counts: Counts, rng: np.random.Generator) -> Tracks:
 
 
 def frozen(counts: Counts, rng: np.random.Generator) -> Tracks:
-    """Everyone stays in their cell of the busiest night slot, or of the busiest slot if nights are empty."""
-    grid = counts.grid
-    slot, cell = np.divmod(counts.points, grid.cells)
-    totals = np.bincount(slot, counts.heads, grid.slots)
-    nights = totals * (np.arange(grid.slots) % grid.day_slots < _dawn(grid))
-    chosen = slot == (nights if nights.any() else totals).argmax()
-    return np.repeat(
-        np.repeat(cell[chosen].astype(np.int32), counts.heads[chosen])[:, None], grid.slots, axis=1
-    )
+    """Everyone stays in their cell of one typical night slot."""
+    slot, cell = np.divmod(counts.points, counts.grid.cells)
+    chosen = slot == _typical_night(counts)
+    homes = np.repeat(cell[chosen].astype(np.int32), counts.heads[chosen])
+    return np.repeat(homes[:, None], counts.grid.slots, axis=1)
 
 
 def xu(counts: Counts, rng: np.random.Generator) -> Tracks:
     """Xu et al.: stay at night, keep the velocity by day, and join each day to the one before."""
-    return _rebuild(counts, velocity_from=_dawn(counts.grid), recent_days=1)
+    return _rebuild(counts, velocity_from=counts.grid.dawn, recent_days=1)
 
 
 def dsilva(counts: Counts, rng: np.random.Generator) -> Tracks:
@@ -66,23 +65,50 @@ def averaged(counts: Counts, rng: np.random.Generator) -> Tracks:
     return np.tile(day, grid.dates)
 
 
+def belief(counts: Counts, rng: np.random.Generator) -> Tracks:
+    """Each track's likeliest cells, over all linkings of the whole window that bring it home at night."""
+    if not len(counts.points):
+        return frozen(counts, rng)
+    return believe(stays_of(counts), counts.grid, _typical_night(counts))
+
+
 def _less_noise(mean: Floats) -> Floats:
-    """Noise that is cut off at zero lifts the empty points too. Most points are empty, so the median is that lift."""
+    """Smooth a noisy mean day over time, and take off what noise that is cut off at zero adds to empty points.
+
+    Only noise fills most points of a grid with less than one head, so that tells it from a crowd.
+    """
     lift = np.median(mean)
     if not lift or mean.min() >= 1:
         return mean
-    smooth: Floats = (np.roll(mean, 1, axis=0) + mean + np.roll(mean, -1, axis=0)) / 3
-    return smooth - lift
+    reach = len(mean) // 12  # two hours
+    smooth: Floats = np.mean([np.roll(mean, shift, axis=0) for shift in range(-reach, reach + 1)], axis=0)
+    # Laplace noise of scale b lifts an empty point by b / 2, and one head adds this much more to the mean.
+    one_head = 1 - float(lift * (1 - np.exp(-0.5 / lift)))
+    return (smooth - lift) / one_head
 
 
 ATTACKERS: dict[str, Attacker] = {
-    attacker.__name__: attacker for attacker in (random, frozen, xu, dsilva, dwell, averaged)
+    attacker.__name__: attacker for attacker in (random, frozen, xu, dsilva, dwell, averaged, belief)
 }
 
 
-def _dawn(grid: Grid) -> int:
-    """The first slot that starts at 06:00 or later."""
-    return -(-grid.day_slots // 4)
+def applies(name: str, counts: Counts) -> bool:
+    """`belief` needs heads that stay, and memory for every pair of a stay and a track. The others always apply."""
+    if name != "belief":
+        return True
+    heads = int(counts.heads.sum())
+    stays = _churn(counts) * heads
+    return 0 < stays <= _MOSTLY_CHURN * heads and stays * counts.most_heads() <= _MOST_BELIEFS
+
+
+def _typical_night(counts: Counts) -> int:
+    """The night slot that has most in common with the mean night; any slot, if the nights are empty."""
+    grid = counts.grid
+    slot, cell = np.divmod(counts.points, grid.cells)
+    heads = counts.heads * (slot % grid.day_slots < grid.dawn)
+    heads = heads if heads.any() else counts.heads
+    usual = np.bincount(cell, heads, grid.cells) / (grid.dawn * grid.dates)
+    return int(np.bincount(slot, np.minimum(heads, usual[cell]), grid.slots).argmax())
 
 
 def _rebuild(
@@ -93,7 +119,8 @@ def _rebuild(
     starts, cell = counts.by_slot()
     tracks = np.full((counts.most_heads(), grid.slots), ABSENT, np.int32)
     successor = np.full(grid.cells, ABSENT)
-    whole = _ROUGH_STEP if _churn(counts) > _MOSTLY_CHURN else EXACT_STEP
+    whole = EXACT_STEP if velocity_from >= length else _VELOCITY_STEP
+    whole = _ROUGH_STEP if _churn(counts) > _MOSTLY_CHURN else whole
     done: list[Tracks] = []
     steps = np.zeros((2, 0), np.int64)
     for first in range(0, grid.slots, length):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mobtree_stream.audit.attackers import ATTACKERS
+from mobtree_stream.audit.attackers import ATTACKERS, applies
 from mobtree_stream.audit.counts import Counts
 from mobtree_stream.audit.gaps import Gaps, Scores, estimate_gaps
 from mobtree_stream.audit.paths import Paths
@@ -39,6 +39,8 @@ def attack(sample: Sample, published: Counts, names: Sequence[str], rng: np.rand
     """Run attackers on the real counts."""
     result, overall = Attack({}, {}), sample.users.take(sample.overall)
     for name in names:
+        if not applies(name, published):
+            continue
         tracks = ATTACKERS[name](published, rng)
         result.shares[name], best = best_tracks(sample.users, tracks)
         result.measures[name] = measure(overall, tracks, best[sample.overall])
@@ -48,16 +50,28 @@ def attack(sample: Sample, published: Counts, names: Sequence[str], rng: np.rand
 def recovery(
     sample: Sample, real: Attack, without: Callable[[Paths], Counts], rng: np.random.Generator
 ) -> InOut:
-    """Attack again on the counts `without` each fold."""
+    """Attack again on the counts `without` each fold, and score that fold as out and the next one as in.
+
+    Both scores then come from counts of as many people. Against the real counts, the loss of a whole fold would
+    be taken for the effect of one user.
+    """
     strongest = max(real.shares, key=lambda name: real.shares[name].mean())
     names = [name for name in real.shares if name in ALWAYS_COMPARED or name == strongest]
-    outside = np.zeros((len(names), len(sample.users)))
-    for fold in sample.folds:
-        users = sample.users.take(fold)
-        counts = without(users)
+    inside = np.array(
+        [real.shares[name] for name in names]
+    )  # stands only for a lone user, who has no next fold
+    outside = np.zeros_like(inside)
+    for fold, following in zip(sample.folds, sample.folds[1:] + sample.folds[:1], strict=True):
+        counts, scored = (
+            without(sample.users.take(fold)),
+            sample.users.take(np.concatenate([fold, following])),
+        )
         for row, name in enumerate(names):
-            outside[row, fold] = best_tracks(users, ATTACKERS[name](counts, rng))[0]
-    return np.array([real.shares[name] for name in names]), outside
+            shares, _ = best_tracks(scored, ATTACKERS[name](counts, rng))
+            outside[row, fold] = shares[: len(fold)]
+            if following is not fold:
+                inside[row, following] = shares[len(fold) :]
+    return inside, outside
 
 
 def membership(users: Paths, inside: Ints, outside: Ints, rules: Rules) -> InOut:

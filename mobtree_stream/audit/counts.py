@@ -34,6 +34,11 @@ class Counts:
         """What would have been published without `users`, under the same draw of any noise."""
         return Counts(self.grid, self.points, self.heads - count(users).at(self.points)).suppressed(min_count)
 
+    def thinned(self, most: int) -> "Counts":
+        """Scaled down, if need be, until a slot holds about `most` heads. No point is lost."""
+        factor = -(-self.most_heads() // most)
+        return self if factor <= 1 else Counts(self.grid, self.points, -(-self.heads // factor))
+
     def by_slot(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Where each slot's points start, (slots + 1,), and the cell of each point."""
         firsts = np.arange(self.grid.slots + 1) * self.grid.cells

@@ -15,15 +15,17 @@ from mobtree_stream.audit.comparison import (
     membership,
     recovery,
 )
-from mobtree_stream.audit.counts import Counts, count, draw_noise, publish, rules_of
+from mobtree_stream.audit.counts import count, draw_noise, publish, rules_of
 from mobtree_stream.audit.paths import Paths, located, trace
 from mobtree_stream.audit.result import Audit, Rules, not_assessed
 from mobtree_stream.audit.sample import draw_sample
+from mobtree_stream.audit.solver import Ints
 from mobtree_stream.checkins.records import Sightings
 from mobtree_stream.dates import DateRange, to_date
 from mobtree_stream.errors import InputError
 from mobtree_stream.settings import Settings
 
+_SPARE_TRACKS = 10_000
 NO_COORDINATES = "No event of these dates had coordinates, so there are no head counts to audit."
 
 
@@ -50,14 +52,21 @@ def try_rules(
     """Publish under `rules`, in memory, and compare in with out on a fresh split."""
     sample, exact = draw_sample(paths, rng), count(paths)
     published = publish(exact, rules, rng)
-    real = attack(sample, published, names, rng)
-    recovered = recovery(sample, real, lambda users: published.without(users, rules.min_count), rng)
-    return conclude(sample, recovered, membership_under(rules, sample.users, exact, rng), rng), real
+    # Strong noise invents far more heads than there are people, and each would need a track.
+    most = 2 * len(paths) + _SPARE_TRACKS
+    real = attack(sample, published.thinned(most), names, rng)
+    recovered = recovery(
+        sample, real, lambda users: published.without(users, rules.min_count).thinned(most), rng
+    )
+    return conclude(
+        sample, recovered, membership_under(rules, sample.users, exact.at(sample.users.points), rng), rng
+    ), real
 
 
-def membership_under(rules: Rules, users: Paths, exact: Counts, rng: np.random.Generator) -> InOut:
+def membership_under(rules: Rules, users: Paths, exact: Ints, rng: np.random.Generator) -> InOut:
+    """The tests of presence, from the `exact` count at each of the users' points."""
     # Each user gets noise of their own. A shared draw would let a threshold be fitted to it, as no attacker can.
-    heads = exact.at(users.points) + (draw_noise(rules, len(users.points), rng) if rules.noise else 0)
+    heads = exact + (draw_noise(rules, len(users.points), rng) if rules.noise else 0)
     return membership(users, heads, heads - 1, rules)
 
 

@@ -28,6 +28,11 @@ class Grid:
     def slots(self) -> int:
         return self.day_slots * self.dates
 
+    @property
+    def dawn(self) -> int:
+        """The slots of a day that start before 06:00."""
+        return -(-self.day_slots // 4)
+
 
 def grid_of(ids: NDArray[np.uint64], day_slots: int, dates: int) -> Grid:
     """The grid of the distinct cells among `ids`."""

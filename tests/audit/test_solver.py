@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.optimize import linear_sum_assignment
+
+from mobtree_stream.audit.solver import assign
+
+seeded = settings(derandomize=True, deadline=None, max_examples=150)
+
+
+def assert_optimal(rows, columns, cost):
+    matched, dense = assign(rows, columns, cost), cost[rows][:, columns]
+    used = matched >= 0
+    assert used.sum() == len(set(matched[used])) == min(dense.shape)
+    assert dense[used, matched[used]].sum() == pytest.approx(dense[linear_sum_assignment(dense)].sum())
+
+
+@seeded
+@given(st.integers(0, 2**32), st.integers(0, 25), st.integers(0, 25), st.booleans())
+def test_cost_equals_that_of_the_dense_assignment(seed, rows, columns, ties):
+    rng = np.random.default_rng(seed)
+    shape = rng.integers(1, 9, 2)
+    cost = rng.integers(0, 3, shape).astype(float) if ties else rng.normal(size=shape)
+    assert_optimal(rng.integers(shape[0], size=rows), rng.integers(shape[1], size=columns), cost)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(1600, 1700), (1700, 1600)])
+def test_problems_large_enough_for_the_network_simplex(rows, columns):
+    rng = np.random.default_rng(0)
+    assert_optimal(rng.integers(210, size=rows), rng.integers(200, size=columns), rng.normal(size=(210, 200)))
