@@ -32,5 +32,5 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/all: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[evaluate,dev]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[evaluate,pandas,dev]'
 	@touch $@ .venv/core

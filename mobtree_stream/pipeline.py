@@ -1,25 +1,30 @@
 """The stages in one process, with no service: what `mobtree run` and the Python API call."""
 
+import datetime
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from mobtree_stream.account import Account
 from mobtree_stream.arrays import run_starts
+from mobtree_stream.audit.advice import advise
 from mobtree_stream.audit.alerts import Alert, update_alerts
 from mobtree_stream.audit.counts_audit import audit_counts
 from mobtree_stream.audit.result import Audit
+from mobtree_stream.audit.table_audit import audit_table
 from mobtree_stream.checkins.rejects import REJECTED, Rejected
-from mobtree_stream.dates import DateRange
+from mobtree_stream.dates import DateRange, to_number
 from mobtree_stream.days.days import Days
+from mobtree_stream.errors import InputError
 from mobtree_stream.history import History, Track, untracked
 from mobtree_stream.periods import Calendar, Learner
 from mobtree_stream.release.gate import release_period
 from mobtree_stream.release.release import Release
 from mobtree_stream.settings import Settings
-from mobtree_stream.timing.windows import due_windows
+from mobtree_stream.timing.windows import busiest_window, due_windows, window_from
 from mobtree_stream.tree import Tree, new_tree
 
 
@@ -94,3 +99,32 @@ def run_days(
     account.published, account.withheld = len(result.releases), len(result.audits) - len(result.releases)
     result.tree = learner.tree
     return result
+
+
+def audit_week(
+    history: History,
+    settings: Settings,
+    start: datetime.date | None = None,
+    *,
+    table: pl.DataFrame | None = None,
+    with_advice: bool = False,
+) -> Audit:
+    """The `counts` audit of seven dates from `start`, or of the busiest seven; or that of a published `table`."""
+    by_date = history.sightings_by_date()
+    if not by_date:
+        raise InputError("No event has coordinates, and head counts need them. Add lat and lon.")
+    window = busiest_window(by_date) if start is None else window_from(to_number(start))
+    sightings = history.sightings(window)
+    if not len(sightings):
+        raise InputError(
+            f"Found 0 events with coordinates from {window}, and at least 1 is needed. "
+            f"Choose a --start within {DateRange(min(by_date), max(by_date))}."
+        )
+    audit = (
+        audit_counts(sightings, window, settings)
+        if table is None
+        else audit_table(table, sightings, window, settings)
+    )
+    if with_advice:
+        audit.advice = advise(sightings, window, settings)
+    return audit

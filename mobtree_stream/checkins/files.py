@@ -62,7 +62,7 @@ class Reading:
     def __iter__(self) -> Iterator[tuple[Events, Checked]]:
         pseudonyms = Pseudonyms(self.secret)
         for number, (source, name) in enumerate(zip(self.sources, self.names, strict=True)):
-            with _blaming(name), ExitStack() as stack:
+            with blaming(name), ExitStack() as stack:
                 self.columns[name], blocks = self._open(source, stack)
                 for events in blocks:
                     checked = check(events, number, self.arrival_us, self.settings, pseudonyms)
@@ -124,7 +124,7 @@ def load(paths: Sequence[Source], settings: Settings, secret: bytes) -> Loaded:
 
 
 @contextmanager
-def _blaming(name: str) -> Iterator[None]:
+def blaming(name: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:

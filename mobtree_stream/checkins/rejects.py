@@ -147,3 +147,15 @@ def explain(rows: Rejected, files: Sequence[str] | None = None) -> Iterator[Reje
         else:
             reject.file, reject.line = files[source], record
         yield reject
+
+
+def reject_lines(rejects: Rejected, files: Sequence[str] | None) -> Iterator[str]:
+    """For each reason: how many, the first few places, the cause and the remedy."""
+    for reason, count in count_reasons(rejects).most_common():
+        first = list(explain(rejects[rejects["reason"] == Reason[reason]][:5], files))
+        places = [
+            f"{each.file} line {each.line}" if files else f"partition {each.partition} offset {each.offset}"
+            for each in first
+        ]
+        more = ", ..." if count > len(first) else ""
+        yield f"{count:,} {reason} ({', '.join(places)}{more}): {first[0].cause} {first[0].remedy}"

@@ -1,6 +1,6 @@
 """Which dates the counts audit looks at, and when."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from mobtree_stream.dates import DateRange, block_of
 
@@ -19,4 +19,19 @@ def due_windows(audited: int, newest: int, dates_with_events: Collection[int]) -
     [DateRange(start=100, end=106), DateRange(start=114, end=120)]
     """
     ends = {date + (newest - date) % WINDOW_DATES for date in dates_with_events if date <= newest}
-    return [DateRange(end - WINDOW_DATES + 1, end) for end in sorted(ends) if end > audited]
+    return [window_from(end - WINDOW_DATES + 1) for end in sorted(ends) if end > audited]
+
+
+def window_from(start: int) -> DateRange:
+    return DateRange(start, start + WINDOW_DATES - 1)
+
+
+def busiest_window(events: Mapping[int, int]) -> DateRange:
+    """The earliest of the windows with the most events, given the events of each date.
+
+    >>> busiest_window({100: 5, 110: 3, 116: 3, 117: 1})
+    DateRange(start=110, end=116)
+    """
+    return window_from(
+        max(sorted(events), key=lambda start: sum(events.get(start + day, 0) for day in range(WINDOW_DATES)))
+    )

@@ -1,8 +1,9 @@
-"""The analyst's commands: the paper's evaluation, and replays of topics."""
+"""The analyst's commands: audits of files, the paper's evaluation, and replays of topics."""
 
 from __future__ import annotations
 
 import datetime
+import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,6 +25,37 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 _sample = click.option(
     "--users", type=click.IntRange(1), help="Evaluate on a seeded sample of so many users."
 )
+
+
+@click.command()
+@input_files
+@click.option("--start", type=DATE, help="The first of the seven dates.  [default: the busiest]")
+@click.option(
+    "--counts", type=click.Path(path_type=Path), help="Audit this published table of cell, time and count."
+)
+@click.option("--advise", is_flag=True, help="List the least damaging rules that pass.")
+@with_settings("files", "counts", "encoding")
+def audit(
+    config: Config, files: list[str], start: datetime.datetime | None, counts: Path | None, advise: bool
+) -> None:
+    """Say whether head counts per map cell and slot would give people away.
+
+    Exits with 0 if no leak was found, 3 for a leak, and 4 if it could not tell.
+    """
+    from mobtree_stream.audit.table_file import open_table
+    from mobtree_stream.pipeline import audit_week
+
+    table = open_table(counts, config.settings) if counts else None
+    with history_of(config, files, with_sightings=True) as (history, _), display.progress("Auditing", None):
+        found = audit_week(history, config.settings, start, table=table, with_advice=advise)
+    if config.as_json:
+        display.print_json(found)
+    else:
+        display.print_audit(found)
+        display.print_findings(found)
+    if advise and not found.advice:
+        display.say("No rules were found that pass and still say something. A pass needs more users.")
+    sys.exit({"no_leak_found": 0, "leak": 3}.get(found.verdict, 4))
 
 
 @click.command()
@@ -140,7 +172,8 @@ def _deliver_evaluation(found: Evaluation, out: Path | None, config: Config, **m
     click.echo(f"{found.users:,} users, {found.train_days:,} training days, {found.test_days:,} test days.\n")
     metrics = ("leaves", "k_min", "k_median", "l2_day", "l2_slot", "kl", "rho")
     rows = [
-        (name, *(_rounded(model[metric]) for metric in metrics)) for name, model in shown["models"].items()
+        (name, *(display.rounded(model[metric]) for metric in metrics))
+        for name, model in shown["models"].items()
     ]
     display.print_table(["model", *(f">{metric}" for metric in metrics)], rows)
     linked = ", ".join(
@@ -149,8 +182,4 @@ def _deliver_evaluation(found: Evaluation, out: Path | None, config: Config, **m
     click.echo(f"\nUsers matched to their own past: {linked}.")
 
 
-def _rounded(value: object) -> object:
-    return f"{value:.3f}" if isinstance(value, float) else value
-
-
-COMMANDS = [evaluate, replay]
+COMMANDS = [audit, evaluate, replay]

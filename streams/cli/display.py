@@ -11,12 +11,11 @@ import click
 import msgspec
 
 if TYPE_CHECKING:
-    from mobtree_stream.audit.result import Audit
+    from mobtree_stream.audit.result import Audit, Band
     from mobtree_stream.checkins.rejects import Rejected
     from mobtree_stream.release.release import Release
 
 _T = TypeVar("_T")
-_EXAMPLES = 5
 
 
 def say(text: str) -> None:
@@ -71,18 +70,11 @@ def account_line(summary: dict[str, Any]) -> str:
     )
 
 
-def reject_lines(rejects: Rejected, files: Sequence[str] | None) -> Iterator[str]:
-    """For each reason: how many, the first few places, the cause and the remedy."""
-    from mobtree_stream.checkins.rejects import Reason, count_reasons, explain
+def say_rejects(rejects: Rejected, files: Sequence[str] | None, *, err: bool = True) -> None:
+    from mobtree_stream.checkins.rejects import reject_lines
 
-    for reason, count in count_reasons(rejects).most_common():
-        first = list(explain(rejects[rejects["reason"] == Reason[reason]][:_EXAMPLES], files))
-        places = [
-            f"{each.file} line {each.line}" if files else f"partition {each.partition} offset {each.offset}"
-            for each in first
-        ]
-        more = ", ..." if count > len(first) else ""
-        yield f"{count:,} {reason} ({', '.join(places)}{more}): {first[0].cause} {first[0].remedy}"
+    for line in reject_lines(rejects, files):
+        click.echo(line, err=err)
 
 
 def print_routines(release: Release) -> None:
@@ -101,3 +93,34 @@ def print_audit(audit: Audit) -> None:
     click.echo(
         f"{audit.verdict}: {audit.subject} of {audit.start} to {audit.end}, {audit.users:,} users. {audit.reason}"
     )
+
+
+def print_findings(audit: Audit) -> None:
+    """The figures behind a verdict."""
+    bands: list[tuple[str, Audit | Band]] = [(f"home cell of {band.name}", band) for band in audit.bands]
+    gaps = [
+        (name, f"{each.users:,}", each.recovery_gap, each.membership_gap)
+        for name, each in [("all", audit), *bands]
+    ]
+    attackers = [
+        (
+            name,
+            f"{score.accuracy:.3f}",
+            rounded(score.error_km),
+            " ".join(f"{share:.2f}" for share in score.uniqueness or ()),
+        )
+        for name, score in audit.attackers.items()
+    ]
+    advice = [(each.rules, f"{each.error:.3f}") for each in audit.advice]
+    for columns, rows in (
+        (["users", ">number", ">recovery_gap", ">membership_gap"], gaps if audit.recovery_gap else []),
+        (["attacker", ">accuracy", ">error_km", "uniqueness of the top 1 to 5"], attackers),
+        (["rules that pass, least damaging first", ">error"], advice),
+    ):
+        if rows:
+            click.echo()
+            print_table(columns, rows)
+
+
+def rounded(value: object) -> object:
+    return f"{value:.3f}" if isinstance(value, float) else value

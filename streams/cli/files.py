@@ -59,8 +59,7 @@ def encode(config: Config, files: list[str], keep_ids: bool) -> None:
         with reading_of(config, files) as reading:
             history.read(reading)
         days = history.encode(config.settings, display.track)
-    for line in display.reject_lines(history.rejects, reading.names):
-        display.say(line)
+    display.say_rejects(history.rejects, reading.names)
     names = None
     if keep_ids:
         names = {user: msgspec.json.encode(name).decode() for user, name in history.ids.items()}
@@ -82,8 +81,7 @@ def check(config: Config, files: list[str]) -> None:
         try:
             history.encode(config.settings, display.track)
         finally:
-            for line in display.reject_lines(history.rejects, reading.names):
-                click.echo(line, err=config.as_json)
+            display.say_rejects(history.rejects, reading.names, err=config.as_json)
     summary = history.account.summary()
     if config.as_json:
         display.print_json(summary | {"columns": reading.columns})

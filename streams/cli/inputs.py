@@ -41,6 +41,6 @@ def history_of(
     with History(with_sightings=with_sightings) as history:
         with reading_of(config, files) as reading:
             history.read(reading)
-        for line in display.reject_lines(history.rejects, reading.names) if name_rejects else ():
-            display.say(line)
+        if name_rejects:
+            display.say_rejects(history.rejects, reading.names)
         yield history, reading

@@ -35,8 +35,7 @@ def deliver(
     report = render_report(title, summary, result.releases, result.audits)
     (out / "report.html").write_text(report, encoding="utf-8", errors="replace")
 
-    for line in display.reject_lines(result.rejects, files):
-        display.say(line)
+    display.say_rejects(result.rejects, files)
     withheld = (
         [audit for audit in result.audits if audit.subject == "release"][-1:] if not result.releases else []
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from streams import logs
 from streams.cli import display
 from streams.cli.inputs import reading_of
 from streams.cli.options import Config, input_files, with_settings
@@ -34,19 +34,29 @@ _WORKER_GROUPS = (
 
 
 def in_event_loop(command: Callable[..., Coroutine[Any, Any, None]]) -> Callable[..., None]:
-    return wraps(command)(lambda *arguments, **options: asyncio.run(command(*arguments, **options)))
+    @wraps(command)
+    def run(config: Config, **options: Any) -> None:
+        import asyncio
+
+        logs.set_up(config.services.log_format)
+        asyncio.run(command(config, **options))
+
+    return run
 
 
 @click.command()
 @click.option("--role", "roles", multiple=True, metavar="ROLE", help=f"Only these of {', '.join(_ROLES)}.")
-@with_settings(*_WORKER_GROUPS)
+@with_settings(*_WORKER_GROUPS, "ops")
 @in_event_loop
 async def worker(config: Config, roles: list[str]) -> None:
     """Run the agents, and create the topics that are missing."""
     chosen = [role.strip() for given in roles for role in given.split(",")] or list(_ROLES)
     if unknown := set(chosen) - set(_ROLES):
         raise click.BadParameter(f"{min(unknown)!r} is not one of {', '.join(_ROLES)}.", param_hint="--role")
-    await _work(config, list(dict.fromkeys(chosen)))
+    _use_one_thread()
+    from streams.ops.tasks import ops_tasks
+
+    await _work(config, list(dict.fromkeys(chosen)), *ops_tasks(config.services))
 
 
 @click.command()
@@ -56,14 +66,15 @@ async def worker(config: Config, roles: list[str]) -> None:
 @in_event_loop
 async def publish(config: Config, files: list[str], rate: float | None) -> None:
     """Send files to the input topic in time order, so that nothing in them is late."""
+    import asyncio
+
     from streams import publish as publishing
     from streams.kafka import connect
 
     async with connect(config.services, compression="zstd") as kafka:
         with reading_of(config, files) as reading:
             table = await asyncio.to_thread(publishing.in_time_order, reading)
-        for line in display.reject_lines(reading.rejects, reading.names):
-            display.say(line)
+        display.say_rejects(reading.rejects, reading.names)
         with display.progress("Sending", len(table)) as advance:
             await publishing.publish(kafka, table, config.settings, rate, advance)
     topic, unreadable = config.services.topic("checkins"), reading.received - len(table)
@@ -201,12 +212,16 @@ async def rebuild(config: Config) -> None:
 
 
 async def _work(config: Config, roles: list[str], *beside: Callable[[Worker], Awaitable[None]]) -> None:
-    # A worker scales by processes. Its batches are too small for thread pools to repay their cost.
-    for name in ("POLARS_MAX_THREADS", "RAYON_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
-        os.environ.setdefault(name, "1")
+    _use_one_thread()
     from streams.worker import run_worker
 
     await run_worker(config.settings, config.services, roles, beside)
+
+
+def _use_one_thread() -> None:
+    """A worker scales by processes, as its batches are too small for thread pools. Call it before imports."""
+    for name in ("POLARS_MAX_THREADS", "RAYON_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        os.environ.setdefault(name, "1")
 
 
 @asynccontextmanager

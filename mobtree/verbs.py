@@ -1,0 +1,134 @@
+"""The commands as functions."""
+
+from __future__ import annotations
+
+import dataclasses
+import datetime
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from mobtree.frames import NamedDays
+from mobtree_stream import pipeline
+from mobtree_stream import simulate as city
+from mobtree_stream.audit.result import Audit
+from mobtree_stream.checkins.files import Reading, Source
+from mobtree_stream.checkins.pseudonyms import secret_from_seed
+from mobtree_stream.checkins.rejects import reject_lines
+from mobtree_stream.errors import InputError
+from mobtree_stream.history import History
+from mobtree_stream.settings import Settings
+from mobtree_stream.tree import Tree, new_tree
+from streams.services import Services
+
+if TYPE_CHECKING:
+    from mobtree_stream.evaluate import Evaluation
+
+
+def run(checkins: Any, **settings: Any) -> pipeline.Result:
+    """What `mobtree run` finds: `days`, `tree`, `releases`, `audits`, `alerts` and `summary`.
+
+    The whole input is one period, unless `period_days` is given.
+    """
+    with _history(checkins, settings, with_sightings=settings.get("audit_every_days") != 0) as (
+        history,
+        chosen,
+    ):
+        return pipeline.run(history, chosen, one_period="period_days" not in settings)
+
+
+def encode(checkins: Any, **settings: Any) -> NamedDays:
+    """The encoded days, sorted by date. `to_dense()` gives the paper's matrices, and `to_frame()` a table.
+
+    >>> import polars as pl
+    >>> checkins = pl.DataFrame({"user": ["ann"], "time": ["2024-03-05T23:30:00Z"], "place": ["cafe"]})
+    >>> days = encode(checkins, timezone="Asia/Tokyo")
+    >>> days.to_dense().shape
+    (1, 48, 6)
+    >>> days.to_frame().rows()
+    [('ann', datetime.date(2024, 3, 6), False, 17, 0, 1.0)]
+    """
+    with _history(checkins, settings, with_sightings=False, with_ids=True) as (history, chosen):
+        return NamedDays.of(history.encode(chosen), history.ids)
+
+
+def tree(**settings: Any) -> Tree:
+    """A new tree, with `fit`, `partial_fit` and `predict`. `tree="fixed"` gives the paper's."""
+    return new_tree(_settings(settings))
+
+
+def audit(
+    checkins: Any,
+    *,
+    start: datetime.date | None = None,
+    counts: Any = None,
+    advise: bool = False,
+    **settings: Any,
+) -> Audit:
+    """The `counts` audit of seven dates; or that of `counts`, a published frame of cell, time and count.
+
+    >>> audit(simulate(users=200, days=7, kind="dense")).verdict
+    'leak'
+    """
+    table = None if counts is None else _frame(counts)
+    with _history(checkins, settings, with_sightings=True) as (history, chosen):
+        return pipeline.audit_week(history, chosen, start, table=table, with_advice=advise)
+
+
+def evaluate(checkins: Any, *, users: int | None = None, **settings: Any) -> Evaluation:
+    """The paper's protocol, with baselines and linkability. It needs the `evaluate` extra.
+
+    >>> models = evaluate(simulate(users=100, days=21)).models
+    >>> models["adaptive"].l2_day < models["mean"].l2_day
+    True
+    """
+    from mobtree_stream import evaluate as protocol
+
+    with _history(checkins, settings, with_sightings=True) as (history, chosen):
+        return protocol.evaluate(history.visits(), chosen, users, sightings=history.sightings())
+
+
+def simulate(users: int, days: int, **options: Any) -> pl.DataFrame:
+    """The check-ins of a seeded city, with the planted `routine` of each. `kind="dense"` fills every slot."""
+    return pl.concat(city.simulate(users, days, **options))
+
+
+@contextmanager
+def _history(checkins: Any, given: dict[str, Any], **kept: bool) -> Iterator[tuple[History, Settings]]:
+    settings, secret = _settings(given), Services().secret()
+    sources: list[Source] = [
+        each if isinstance(each, str | Path) else _frame(each)
+        for each in (checkins if isinstance(checkins, list | tuple) else [checkins])
+    ]
+    reading = Reading(sources, settings, secret or secret_from_seed(settings.seed), time.time_ns() // 1000)
+    with History(**kept) as history:
+        history.read(reading)
+        yield history, settings
+        for line in reject_lines(history.rejects, reading.names):
+            warnings.warn(f"Rejected {line}", stacklevel=4)
+
+
+def _settings(given: dict[str, Any]) -> Settings:
+    names = [field.name for field in dataclasses.fields(Settings)]
+    if unknown := given.keys() - names:
+        raise InputError(f"{min(unknown)} is no setting. The settings are {', '.join(names)}.")
+    return Settings(**given)
+
+
+def _frame(data: Any) -> pl.DataFrame:
+    if isinstance(data, pl.DataFrame | pl.LazyFrame):
+        return data.lazy().collect()
+    if not hasattr(data, "reset_index"):
+        raise InputError(
+            f"Got a {type(data).__name__}. Give a pandas or Polars data frame, or paths of files."
+        )
+    # Only pandas gets here. A column of objects may mix types, or hold shapes, which Polars does not take.
+    data = data.reset_index() if any(data.index.names) and not set(data.index.names) & set(data) else data
+    text = {name: "string" for name, kind in data.dtypes.items() if str(kind) in ("object", "geometry")}
+    frame: pl.DataFrame = pl.from_pandas(data.astype(text).rename(columns=str))
+    return frame
