@@ -6,6 +6,7 @@ no other, and whatever Faust drops in a rebalance is simply read again.
 """
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ from typing import Any, Protocol
 
 import aiokafka
 import faust
-from aiokafka.consumer.fetcher import PartitionRecords
+from aiokafka.consumer.fetcher import FetchResult, PartitionRecords
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from aiokafka.errors import KafkaError
 from faust.app import base
@@ -25,7 +26,10 @@ from streams.services import Services
 
 SESSION_SECONDS = 10
 _LINGER_MS, _LINGER_BYTES = 200, 2**18  # the broker gathers a batch for so long, or until it has so much
+BATCH_BYTES = 4 * 2**20  # after decompression; the message that passes it is the batch's last
+_RECORD_BYTES = 64  # what even an empty message costs
 _BUSY_POLL_SECONDS, _IDLE_POLL_SECONDS = 0.02, 0.5
+_FAUST_LOG = logging.getLogger("faust")  # or its subclasses here would log as mobtree, errors and all
 
 
 @dataclass(repr=False)  # its records are raw events, which must never reach a log
@@ -42,7 +46,7 @@ class Leases(Protocol):
     """What the consumer needs to know of the partitions that this worker holds."""
 
     def reset(self) -> None:
-        """A rebalance has begun or ended: give up all leases."""
+        """A rebalance has begun or ended, and Faust has dropped the batches that it had queued."""
 
     async def ready(self, assigned: Collection[TP]) -> Mapping[TP, Batch]:
         """An empty batch for each partition that can take one. Claims those that are not yet held."""
@@ -58,6 +62,8 @@ class Leases(Protocol):
 
 class BatchApp(faust.App):
     """A Faust app without web server, producer or leader, whose agents receive `Batch` objects."""
+
+    logger = _FAUST_LOG
 
     class BootStrategy(base.BootStrategy):
         enable_web = False
@@ -79,12 +85,30 @@ class BatchApp(faust.App):
         self.services, self.leases = services, leases
         # A ConsumerRecord for each message would cost more than decoding it; the parsed record has all we need.
         PartitionRecords._consumer_record = staticmethod(lambda _partition, record: record)
+        FetchResult.getall = _bounded_records
 
     def batches(self, topic: str) -> faust.TopicT:
         return self.topic(topic, schema=_AsItIs(), acks=False)
 
     def _new_transport(self) -> driver.Transport:
         return _Transport(self.conf.broker_consumer, self)
+
+
+def _bounded_records(result: Any, _max_records: int | None = None) -> list[Record]:
+    """aiokafka would unpack a whole fetch, which compression can make a thousand times its size."""
+    records: list[Record] = []
+    if not (result.check_assignment(result._topic_partition) and result.has_more()):
+        return records
+    room = BATCH_BYTES
+    for record in result._partition_records._records_iterator:
+        records.append(record)
+        room -= len(record.value or b"") + _RECORD_BYTES
+        if room <= 0:
+            break
+    result._update_position()
+    if room > 0:
+        result._partition_records = None
+    return records
 
 
 class _AsItIs(faust.Schema):  # type: ignore[type-arg]
@@ -94,6 +118,7 @@ class _AsItIs(faust.Schema):  # type: ignore[type-arg]
 
 class _Thread(driver.AIOKafkaConsumerThread):
     app: BatchApp
+    logger = _FAUST_LOG
 
     def _create_worker_consumer(self, transport: Any) -> Any:
         return aiokafka.AIOKafkaConsumer(
@@ -109,6 +134,8 @@ class _Thread(driver.AIOKafkaConsumerThread):
             session_timeout_ms=SESSION_SECONDS * 1000,
             rebalance_timeout_ms=SESSION_SECONDS * 1000,
             heartbeat_interval_ms=1000,
+            max_poll_interval_ms=2**31
+            - 1,  # nothing is fetched during an audit; the keeper watches for stalls
             metadata_max_age_ms=10_000,  # so that an added partition is soon assigned
         )
 
@@ -147,6 +174,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
 class _Consumer(driver.Consumer):
     app: BatchApp
     _thread: _Thread
+    logger = _FAUST_LOG
     _reported: Mapping[TP, int] = {}
 
     def _new_consumer_thread(self) -> _Thread:

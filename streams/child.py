@@ -3,8 +3,10 @@
 import asyncio
 import logging
 import multiprocessing
+import os
 import signal
 import sys
+import threading
 import time
 import traceback
 from collections.abc import Callable, Coroutine
@@ -15,7 +17,8 @@ from typing import Any, TypeVar
 import psutil
 
 from mobtree_stream.errors import MobtreeError
-from streams.services import Services
+from streams.services import OutageError, Services
+from streams.store import FencedError
 
 _T = TypeVar("_T")
 _POLL_SECONDS = 0.02
@@ -33,15 +36,20 @@ class Child:
         self._running: tuple[Any, Connection] | None = None
         self._linger: asyncio.TimerHandle | None = None
 
-    async def call(self, work: Callable[..., Coroutine[Any, Any, _T]], *arguments: Any) -> _T:
-        """One call at a time. A `MobtreeError`, such as an outage, is raised here as it was there."""
+    async def call(
+        self,
+        work: Callable[..., Coroutine[Any, Any, _T]],
+        *arguments: Any,
+        wanted: Callable[[], bool] = lambda: True,
+    ) -> _T:
+        """One call at a time, given up once it is not `wanted`. An outage is raised here as it was there."""
         if self._linger:
             self._linger.cancel()
         self.busy = True
         try:
             if not (self._running and self._running[0].is_alive()):
                 self._start()
-            result = await self._answer(work, arguments)
+            result = await self._answer(work, arguments, wanted)
         except BaseException:
             self.stop()
             raise
@@ -68,7 +76,7 @@ class Child:
         theirs.close()
         self._running = process, ours
 
-    async def _answer(self, work: Any, arguments: tuple[Any, ...]) -> Any:
+    async def _answer(self, work: Any, arguments: tuple[Any, ...], wanted: Callable[[], bool]) -> Any:
         assert self._running
         (process, pipe), services = self._running, self._services
         deadline = time.monotonic() + services.audit_minutes * 60
@@ -76,6 +84,8 @@ class Child:
             watched = psutil.Process(process.pid)
             await asyncio.to_thread(pipe.send, (work, arguments))
             while not pipe.poll():
+                if not wanted():
+                    raise FencedError
                 if time.monotonic() > deadline:
                     raise ChildError(
                         f"It took over {services.audit_minutes:g} minutes; raise --audit-minutes."
@@ -91,7 +101,10 @@ class Child:
 
 
 def _serve(pipe: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # A signal to the whole process group is the worker's to act on. Dying of it would withhold a release.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    threading.Thread(target=_end_with_worker, daemon=True).start()
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
     with suppress(psutil.Error):
         psutil.Process().nice(10)  # intake comes first
@@ -100,11 +113,19 @@ def _serve(pipe: Connection) -> None:
             work, arguments = pipe.recv()
             try:
                 result = asyncio.run(work(*arguments))
-            except MobtreeError as error:
+            except OutageError as error:
                 result = error
+            except MobtreeError as error:
+                result = ChildError(str(error))
             except Exception as error:
                 traceback.print_tb(error.__traceback__, file=sys.stderr)  # its message might quote an event
                 result = ChildError(
                     f"It crashed with {type(error).__name__}; the worker's log has the place."
                 )
             pipe.send(result)
+
+
+def _end_with_worker() -> None:
+    if worker := multiprocessing.parent_process():
+        worker.join()
+        os._exit(1)

@@ -5,6 +5,7 @@ import logging
 import ssl
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from itertools import islice
 from typing import Any, NamedTuple
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
@@ -31,6 +32,7 @@ Record = Any
 REQUEST_SECONDS = 15
 FETCH_BYTES = 2 * 2**20  # of one partition at a time
 _MAX_REQUEST_BYTES = 32 * 2**20
+_MESSAGES_IN_FLIGHT = 10_000
 
 
 class Output(NamedTuple):
@@ -123,10 +125,13 @@ class Kafka:
 
     async def send(self, outputs: Iterable[Output]) -> None:
         """Returns when all replicas have them. Those for one partition keep their order."""
-        sent = [await self.start_sending(output) for output in outputs]
-        for failure in await asyncio.gather(*sent, return_exceptions=True):
-            if isinstance(failure, BaseException):
-                raise failure
+        left = iter(outputs)
+        while some := list(islice(left, _MESSAGES_IN_FLIGHT)):
+            async with asyncio.timeout(self.services.outage_seconds):  # the producer itself never gives up
+                sent = [await self.start_sending(output) for output in some]
+                for failure in await asyncio.gather(*sent, return_exceptions=True):
+                    if isinstance(failure, BaseException):
+                        raise failure
 
     async def start_sending(self, output: Output) -> asyncio.Future[Any]:
         if self._producer is None:
@@ -216,7 +221,10 @@ def explained(services: Services) -> Iterator[None]:
     except TopicAuthorizationFailedError as error:
         raise MobtreeError(f"Kafka denies access: {error}. Check the ACLs of --kafka-user.") from error
     except (KafkaError, TimeoutError) as error:
-        passing = isinstance(error, KafkaConnectionError | KafkaTimeoutError | TimeoutError)
+        # aiokafka raises the bare class when no broker gives it metadata.
+        passing = type(error) is KafkaError or isinstance(
+            error, KafkaConnectionError | KafkaTimeoutError | TimeoutError
+        )
         if isinstance(error, UnknownTopicOrPartitionError) or not (
             passing or getattr(error, "retriable", False)
         ):

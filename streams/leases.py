@@ -1,6 +1,5 @@
 """The partitions that this worker holds, and the commit that every agent makes."""
 
-import asyncio
 import logging
 import time
 from collections.abc import Collection, Mapping
@@ -14,9 +13,8 @@ from mobtree_stream.packing import pack
 from streams.agents.role import Context, Role
 from streams.alerts import gap_alert
 from streams.batching import Batch
-from streams.kafka import explained
 from streams.outages import Patience
-from streams.store import Claim, FencedError
+from streams.store import FencedError
 
 _RETRY_SECONDS = 1.0
 _log = logging.getLogger(__name__)
@@ -24,15 +22,15 @@ _log = logging.getLogger(__name__)
 
 @dataclass(eq=False)
 class Lease:
-    claim: Claim
     role: Role[Any]
-    out: bool = False  # a batch is with the agent
+    out: bool = False  # a batch is on its way to the agent, or with it
+    working: bool = False  # the agent has begun on it
     paused: bool = False
     erasures: int = 0  # how many the agent has been shown
 
     @property
     def offset(self) -> int:
-        return self.claim.offset or 0
+        return self.role.claim.offset
 
 
 class Leases:
@@ -40,20 +38,40 @@ class Leases:
         self.held: dict[TP, Lease] = {}
         self._context = context
         self._roles = {context.services.topic(role.reads): role for role in roles}
-        self._claiming, self._working = Patience(context.services), Patience(context.services)
+        self.patience = Patience(context.services)
+        self.polls = 0  # how often the consumer has come for work
         self._retry_at = 0.0
         self._resets = 0
+        self._assigned: set[TP] = set()
 
     def reset(self) -> None:
-        for tp in list(self.held):
+        """Work that is under way goes on, as an audit may be an hour old. `ready` ends it if it has moved."""
+        for tp in [tp for tp, lease in self.held.items() if not lease.working]:
             self._drop(tp)
         self._resets += 1
 
+    def give_up(self) -> None:
+        for tp in list(self.held):
+            self._drop(tp)
+
+    def drop_lost(self) -> None:
+        """Without a batch to commit, a lease would never learn that Redis has gone back."""
+        for tp, lease in list(self.held.items()):
+            if not self._context.store.holds(lease.role.claim):
+                self._drop(tp)
+
     async def ready(self, assigned: Collection[TP]) -> Mapping[TP, Batch]:
+        self.polls += 1
+        for tp in self.held.keys() - assigned:
+            self._drop(tp)
+        for tp in self._assigned - set(assigned):
+            self.patience.forget(tp)
+        self._assigned = set(assigned)
         if (unheld := set(assigned) - self.held.keys()) and time.monotonic() >= self._retry_at:
-            with self._claiming, explained(self._context.services):
+            self._retry_at = time.monotonic() + _RETRY_SECONDS
+            with self.patience.attempt("claim"):
                 await self._claim(unheld)
-            self._retry_at = time.monotonic() + _RETRY_SECONDS * self._claiming.waiting
+                self._retry_at = 0
         return {
             tp: Batch(*tp, lease.offset, lease.offset, lease=lease)
             for tp, lease in self.held.items()
@@ -78,9 +96,9 @@ class Leases:
         lease: Lease = batch.lease
         if not lease.role.held:
             return
-        done = False
+        tp, done, lease.working = TP(batch.topic, batch.partition), False, True
         try:
-            with self._working, explained(self._context.services):
+            with self.patience.attempt(tp):
                 await self._check_continuity(batch, lease)
                 await self._run(batch, lease)
                 done = True
@@ -90,9 +108,9 @@ class Leases:
                 batch.topic,
                 batch.partition,
             )
-        lease.out = False
+        lease.out = lease.working = False
         if not done and lease.role.held:
-            self._drop(TP(batch.topic, batch.partition))
+            self._drop(tp)
             self._retry_at = time.monotonic() + _RETRY_SECONDS
 
     async def _run(self, batch: Batch, lease: Lease) -> None:
@@ -102,13 +120,10 @@ class Leases:
         """
         context, role = self._context, lease.role
         async for step in role.steps(batch):
-            if not role.held:
-                raise FencedError
-            async with asyncio.timeout(context.services.outage_seconds):
-                await context.kafka.send(step.outputs)
-            context.store.commit(
-                lease.claim, batch.end if step.last else batch.start, pack(role.state), step.commands
-            )
+            if step.outputs or any(map(len, step.rejects)):
+                await role.send(step.messages())
+            offset = batch.end if step.last else batch.start
+            context.store.commit(role.claim, offset, pack(role.state), step.commands)
 
     async def _claim(self, partitions: set[TP]) -> None:
         context, resets = self._context, self._resets
@@ -117,7 +132,7 @@ class Leases:
             for tp in sorted(partitions):
                 role = self._roles[tp.topic]
                 claim, state = context.store.claim(role.name, tp.partition)
-                self.held[tp] = Lease(claim, role(context, tp.partition, state))
+                self.held[tp] = Lease(role(context, tp.partition, claim, state))
 
     async def _check_continuity(self, batch: Batch, lease: Lease) -> None:
         """A consumer whose offset is out of range starts over in silence. Say so."""
@@ -127,7 +142,7 @@ class Leases:
                 f"{batch.topic} has lost messages: partition {batch.partition} ends before offset {batch.start}, "
                 "which was already read. If the topic was made anew, use another --namespace."
             )
-        if first > batch.start and lease.claim.offset is not None:
+        if first > batch.start:
             kept = (await self._context.kafka.offsets(lease.role.reads))[batch.partition]
             if kept.start > batch.start:
                 await self._context.kafka.send(

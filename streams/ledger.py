@@ -14,7 +14,7 @@ from mobtree_stream.packing import pack, unpack
 from mobtree_stream.settings import Settings, spelled
 from streams.kafka import Kafka, Output
 from streams.services import OutageError
-from streams.store import Store, lost_state
+from streams.store import Store, lost_state, starting_offsets
 
 _log = logging.getLogger(__name__)
 
@@ -96,7 +96,8 @@ async def join_namespace(kafka: Kafka, store: Store, settings: Settings, secret:
     check_redis(store)
     ledger, shards, key = await Ledger(kafka).refresh(), kafka.services.shards, store.key("namespace")
     if ledger.founding is None:
-        store.ask("SET", key, pack(Founding.of(settings, shards, secret)), "NX")
+        starts = starting_offsets(store, "intake", [span.start for span in await kafka.offsets("checkins")])
+        store.run([*starts, ("SET", key, pack(Founding.of(settings, shards, secret)), "NX")])
     if (stored := store.ask("GET", key)) is None:
         raise lost_state(kafka.services)
     founding = unpack(stored, Founding)

@@ -15,11 +15,11 @@ from mobtree_stream.settings import Settings
 from mobtree_stream.timing.control import Control
 from mobtree_stream.timing.watermark import last_date_over
 from streams.agents.roles import ROLES
-from streams.kafka import Kafka, Output, explained
+from streams.kafka import Kafka, Output
 from streams.ledger import Founding, Ledger
 from streams.outages import Patience
 from streams.status import Snapshot, snapshot
-from streams.store import Store
+from streams.store import Command, Store, starting_offsets
 from streams.topics import RETENTION_DAYS, read_configs
 
 _POLL_SECONDS = 0.2
@@ -48,7 +48,7 @@ class Namespace:
         services = self.kafka.services
         patience, offsets, moved_at = Patience(services), None, time.monotonic()
         while True:
-            with patience, explained(services):
+            with patience.attempt():
                 now = await self.look()
                 if done(now):
                     return now
@@ -143,8 +143,10 @@ async def prepare_rebuild(namespace: Namespace) -> None:
         )
     with store.explained():
         leftovers = [("UNLINK", key) for key in store.redis.scan_iter(store.key("*"), count=1000)]
-    starts = [
-        ("HSET", store.key("encode", shard), "offset", end)
-        for shard, end in enumerate(await kafka.ends("visits"))
-    ]
+    starts: list[Command] = []
+    for name, role in ROLES.items():
+        held = await kafka.offsets(role.reads)
+        starts += starting_offsets(
+            store, name, [span.stop if name == "encode" else span.start for span in held]
+        )
     store.run([*leftovers, *starts, ("SET", store.key("namespace"), pack(namespace.founding))])

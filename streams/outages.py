@@ -2,32 +2,41 @@
 
 import logging
 import time
-from types import TracebackType
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 
+from streams.kafka import explained
 from streams.services import OutageError, Services
 
 _log = logging.getLogger(__name__)
 
 
 class Patience:
-    """Swallows an `OutageError`, until every attempt has failed for `outage-seconds`."""
+    """Swallows outages, until every attempt at one task has failed for `outage-seconds`."""
 
     def __init__(self, services: Services) -> None:
-        self._seconds = services.outage_seconds
-        self._since: float | None = None
+        self._services = services
+        self._since: dict[Hashable, float] = {}  # for each task that is failing
 
     @property
     def waiting(self) -> bool:
-        return self._since is not None
+        return bool(self._since)
 
-    def __enter__(self) -> None:
-        self._began = time.monotonic()
+    @contextmanager
+    def attempt(self, task: Hashable = None) -> Iterator[None]:
+        """One task's success says nothing of another's: a full Redis takes small writes and refuses large ones."""
+        seconds = self._services.outage_seconds
+        try:
+            with explained(self._services):
+                yield
+        except OutageError as error:
+            if not self.waiting:
+                _log.warning("%s Trying again for %g s.", error, seconds)
+            now = time.monotonic()
+            if now - self._since.setdefault(task, now) >= seconds:
+                raise
+        else:
+            self.forget(task)
 
-    def __exit__(self, _kind: object, error: BaseException | None, _trace: TracebackType | None) -> bool:
-        if not isinstance(error, OutageError):
-            self._since = None
-            return False
-        if self._since is None:
-            self._since = self._began
-            _log.warning("%s Trying again for %g s.", error, self._seconds)
-        return time.monotonic() - self._since < self._seconds
+    def forget(self, task: Hashable) -> None:
+        self._since.pop(task, None)

@@ -6,14 +6,15 @@ NAMESPACE:ROLE:N:open:DATE     list: the visits or days of a date that is still 
 NAMESPACE:ranks:N              hash: a shard's rank tables, by user
 NAMESPACE:spans                hash: where a date's events lie in the input, by DATE:PARTITION
 NAMESPACE:tree                 the live tree
+NAMESPACE:release              the last release, stored before it is published
 NAMESPACE:auditing             there while an audit runs; no state, and the only key with a timer
 """
 
+import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
 
 import redis
 from redis.backoff import NoBackoff
@@ -34,17 +35,22 @@ class FencedError(Exception):
 
 @dataclass
 class Claim:
-    """The right to write one partition's state, until its epoch is raised again."""
+    """The right to write one partition's state, until it is given a new epoch."""
 
     key: str
-    epoch: int
-    offset: int | None  # the next to read; None before the first write
-    writes: int  # so far, under all epochs
+    epoch: int  # random: a counter could give the same number twice if Redis lost its last writes
+    offset: int  # the next to read
+    writes: int  # so far, under all epochs; it tells if Redis has gone back
+
+    def matches(self, stored: Sequence[bytes | None]) -> bool:
+        return [int(value or 0) for value in stored] == [self.epoch, self.writes]
 
 
 class Store:
     def __init__(self, services: Services) -> None:
         self._services = services
+        address = services.redis.partition("://")[2].rpartition("@")[2].partition("?")[0]
+        self._where = f"Redis at {address}"
         options = {"ssl_ca_certs": services.redis_ca_file} if services.redis.startswith("rediss:") else {}
         try:
             self.redis: Any = redis.Redis.from_url(
@@ -65,27 +71,28 @@ class Store:
         return ":".join(map(str, (self._services.namespace, *parts)))
 
     def claim(self, role: str, partition: int) -> tuple[Claim, bytes | None]:
-        """Raise the epoch, which fences every earlier holder, and read the state in the same step."""
-        key = self.key(role, partition)
-        epoch, (offset, writes, state), founded = self.run(
+        """Begin an epoch, which fences every earlier holder, and read the state in the same step."""
+        key, epoch = self.key(role, partition), 1 + secrets.randbits(62)
+        _, (offset, writes, state), founded = self.run(
             [
-                ("HINCRBY", key, "epoch", 1),
+                ("HSET", key, "epoch", epoch),
                 ("HMGET", key, "offset", "writes", "state"),
                 ("EXISTS", self.key("namespace")),
             ]
         )
         if not founded:
             raise lost_state(self._services)
-        return Claim(key, epoch, offset and int(offset), int(writes or 0)), state
+        return Claim(key, epoch, int(offset or 0), int(writes or 0)), state
+
+    def holds(self, claim: Claim) -> bool:
+        """If so, all that was read under the claim until now was its own."""
+        return claim.matches(self.ask("HMGET", claim.key, "epoch", "writes"))
 
     def commit(self, claim: Claim, offset: int, state: bytes, commands: Sequence[Command]) -> None:
         """Write the state, the offset and all that goes with them at once, or nothing."""
         with self.explained(), self.redis.pipeline() as pipe:
             pipe.watch(claim.key)
-            if [int(value or 0) for value in pipe.hmget(claim.key, "epoch", "writes")] != [
-                claim.epoch,
-                claim.writes,
-            ]:
+            if not claim.matches(pipe.hmget(claim.key, "epoch", "writes")):
                 raise FencedError
             pipe.multi()
             for command in commands:
@@ -93,8 +100,10 @@ class Store:
             pipe.hset(claim.key, mapping={"offset": offset, "writes": claim.writes + 1, "state": state})
             try:
                 pipe.execute()
-            except redis.WatchError:
-                raise FencedError from None
+            except redis.WatchError as error:
+                if not error.__context__:  # or it stands for a broken connection
+                    raise FencedError from None
+                raise
         claim.offset, claim.writes = offset, claim.writes + 1
 
     def states(self, role: str, partitions: int, kind: type[_State]) -> list[tuple[int, _State]]:
@@ -118,8 +127,7 @@ class Store:
     @contextmanager
     def explained(self) -> Iterator[None]:
         """Turns the client's errors into one line that names the setting, and no password, key or value."""
-        url = urlsplit(self._services.redis)
-        where = f"Redis at {url.netloc.rpartition('@')[2] or url.path}"
+        where = self._where
         try:
             yield
         except redis.AuthenticationError:
@@ -133,17 +141,25 @@ class Store:
             redis.TimeoutError,
             redis.ReadOnlyError,
             redis.InvalidResponse,
+            redis.WatchError,
         ) as error:
             if "CERTIFICATE_VERIFY_FAILED" in str(error):
                 raise MobtreeError(
                     f"The certificate of {where} is not trusted. Set --redis-ca-file."
                 ) from None
-            raise OutageError(f"{where} does not answer. Start it, or set --redis (MOBTREE_REDIS).") from None
+            raise OutageError(
+                f"{where} does not answer. Start it, or set --redis (MOBTREE_REDIS), with rediss:// if it uses TLS."
+            ) from None
         except redis.RedisError as error:
             cause = str(error).rpartition("caused error: ")[2]
             raise MobtreeError(
                 f"{where} refused a command: {cause}. Check --redis (MOBTREE_REDIS)."
             ) from None
+
+
+def starting_offsets(store: Store, role: str, offsets: Sequence[int]) -> list[Command]:
+    """Where a role begins. Whatever retention deletes after these, unread, is a gap."""
+    return [("HSETNX", store.key(role, number), "offset", offset) for number, offset in enumerate(offsets)]
 
 
 def lost_state(services: Services) -> MobtreeError:

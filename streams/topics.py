@@ -57,6 +57,11 @@ async def ensure_topics(kafka: Kafka, topics: Iterable[str] = RETENTION_DAYS, pe
             f"{services.topic('checkins')} --add-config message.timestamp.type=LogAppendTime"
         )
     for topic, config in configs.items():
+        if "compact" in config.get("cleanup.policy", ""):
+            raise InputError(
+                f"The topic {services.topic(topic)} is compacted, which deletes messages that share a key. "
+                "Set its cleanup.policy to delete."
+            )
         if RETENTION_DAYS[topic] is None and config.get("retention.ms", "-1") != "-1":
             raise InputError(
                 f"The topic {services.topic(topic)} must never expire. Set its retention.ms to -1."

@@ -5,6 +5,7 @@ import gc
 import logging
 import signal
 from collections.abc import AsyncIterable, Awaitable, Callable, Collection
+from contextlib import suppress
 from typing import Any
 
 from mobtree_stream.errors import MobtreeError
@@ -17,7 +18,7 @@ from streams.kafka import connect
 from streams.keeper import Keeper
 from streams.leases import Leases
 from streams.ledger import join_namespace
-from streams.services import Services
+from streams.services import OutageError, Services
 from streams.store import Store
 from streams.topics import ensure_topics
 
@@ -71,7 +72,7 @@ class Worker:
         for task in tasks:
             task.add_done_callback(lambda done: None if done.cancelled() else self._end(done.exception()))
         failure = await self._ended
-        self.leases.reset()
+        self.leases.give_up()
         for task in tasks:
             task.cancel()
         await asyncio.wait([asyncio.ensure_future(self.app.stop()), *tasks], timeout=_STOP_SECONDS)
@@ -83,7 +84,7 @@ class Worker:
             try:
                 await self.leases.process(batch)
                 if batch.lease.role.name == "intake":
-                    with self.keeper.patience:
+                    with suppress(OutageError):  # the keeper's rounds will meet it too
                         self.keeper.balance()
             except Exception as error:  # Faust would restart the agent and go on without the batch
                 self._end(error)

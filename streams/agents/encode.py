@@ -21,7 +21,7 @@ from mobtree_stream.days.shard import ShardState, close_and_count
 from mobtree_stream.erasures import erased
 from mobtree_stream.packing import pack, unpack
 from streams.agents.open_dates import OpenDates
-from streams.agents.role import Role, Step, reject_outputs
+from streams.agents.role import Role, Step
 from streams.kafka import Output
 from streams.store import Command
 
@@ -51,10 +51,10 @@ class EncodeRole(Role[ShardState]):
         frames = [unpack(record.value, VisitFrame) for record in batch.records]
         visits, late = state.admit(frames)
         flushes = sorted({date for frame in frames for date in frame.flushes})
-        outputs, due = reject_outputs(late), state.due
+        rejects, due = [late], state.due
 
         for closing in self._open.close(_by_date(self._without_erased(visits)), due):
-            step = Step(outputs, closing.commands, last=closing.through == due)
+            step = Step([], closing.commands, rejects, last=closing.through == due)
             days = Days.empty(settings.slots, settings.max_rank)
             if closing.through // _SWEEP_DATES > state.closed // _SWEEP_DATES:
                 step.commands += self._expire(state.closed + 1)
@@ -63,7 +63,7 @@ class EncodeRole(Role[ShardState]):
             if closing.through > state.closed or flushes:
                 whole = DayFrame(self.partition, days, closing.through, flushes)
                 step.outputs += [Output("days", 0, pack(frame)) for frame in day_frames(whole)]
-            state.closed, outputs = closing.through, []
+            state.closed, rejects = closing.through, []
             yield step
 
     def _close(self, visits: Visits, step: Step) -> Days:
@@ -74,7 +74,7 @@ class EncodeRole(Role[ShardState]):
         after, days = close_and_count(before, dates, self.context.settings, self.state.account)
         pairs = list(chain.from_iterable(zip(users, after.pack(), strict=True)))
         step.commands += [("HSET", self._ranks, *some) for some in _chunks(pairs)]
-        step.outputs += reject_outputs(dates.rejects)
+        step.rejects.append(dates.rejects)
         return days
 
     def _expire(self, next_date: int) -> Iterator[Command]:

@@ -12,7 +12,7 @@ import numpy as np
 from mobtree_stream.days.frames import VisitFrame, visit_frames
 from mobtree_stream.intake import Intake, IntakeState, Messages
 from mobtree_stream.packing import pack
-from streams.agents.role import Role, Step, reject_outputs
+from streams.agents.role import Role, Step
 from streams.kafka import Output, Record
 
 if TYPE_CHECKING:
@@ -34,11 +34,12 @@ class IntakeRole(Role[IntakeState]):
         frames = visit_frames(whole, context.services.shards, time.over > over_before or bool(taken.flushes))
         spans = context.store.key("spans")
         yield Step(
-            [Output("visits", shard, pack(frame)) for shard, frame in frames] + reject_outputs(taken.rejects),
+            [Output("visits", shard, pack(frame)) for shard, frame in frames],
             [
                 ("HSET", spans, f"{date}:{self.partition}", pack(span))
                 for date, span in time.pop_finished_spans().items()
             ],
+            [taken.rejects],
         )
 
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mobtree_stream.arrays import join_records
+from mobtree_stream.audit.advice import advise
 from mobtree_stream.audit.counts_audit import audit_counts
-from mobtree_stream.audit.result import Audit, not_assessed
-from mobtree_stream.checkins.records import INDEX_BITS, SIGHTING
+from mobtree_stream.audit.result import Advice, Audit, not_assessed
+from mobtree_stream.checkins.records import INDEX_BITS, SIGHTING, Sightings
 from mobtree_stream.dates import DateRange
 from mobtree_stream.days.days import Days
 from mobtree_stream.days.deliveries import Deliveries
@@ -54,10 +55,20 @@ async def release_period(
 
 
 async def audit_window(job: Job, window: DateRange, spans: dict[int, dict[int, Span]]) -> Audit:
+    try:
+        return audit_counts(await _sightings(job, window, spans), window, job.settings)
+    except RetentionError as error:
+        return not_assessed("counts", window, str(error))
+
+
+async def advise_window(job: Job, window: DateRange, spans: dict[int, dict[int, Span]]) -> list[Advice]:
+    return advise(await _sightings(job, window, spans), window, job.settings)
+
+
+async def _sightings(job: Job, window: DateRange, spans: dict[int, dict[int, Span]]) -> Sightings:
     """An event that lies past its date's span came late, and is left out as it was live."""
-    last_position: dict[
-        int, np.ndarray
-    ] = {}  # by partition: (dates of the window + 1,), the last for all others
+    # By partition: (dates of the window + 1,), the last for all other dates.
+    last_position: dict[int, np.ndarray] = {}
     ranges: dict[int, range] = {}
     for date, partitions in spans.items():
         for partition, (first, last) in partitions.items():
@@ -67,18 +78,11 @@ async def audit_window(job: Job, window: DateRange, spans: dict[int, dict[int, S
             ranges[partition] = range(min(known.start, start), max(known.stop, stop))
 
     intake, parts = Intake(job.settings, job.secret), [np.empty(0, SIGHTING)]
-    try:
-        async with connect(job.services) as kafka:
-            async for partition, records in kafka.read("checkins", ranges):
-                checked = intake.check(messages_of(partition, records))
-                visits = checked.visits
-                on_time = (
-                    visits["position"]
-                    <= last_position[partition][(visits["date"] - window.start).clip(-1, len(window))]
-                )
-                parts.append(
-                    checked.sightings(on_time & ~erased(job.erasures, visits["user"], visits["date"]))
-                )
-    except RetentionError as error:
-        return not_assessed("counts", window, str(error))
-    return audit_counts(join_records(parts), window, job.settings)
+    async with connect(job.services) as kafka:
+        async for partition, records in kafka.read("checkins", ranges):
+            checked = intake.check(messages_of(partition, records))
+            visits = checked.visits
+            last = last_position[partition][(visits["date"] - window.start).clip(-1, len(window))]
+            wanted = (visits["position"] <= last) & ~erased(job.erasures, visits["user"], visits["date"])
+            parts.append(checked.sightings(wanted))
+    return join_records(parts)

@@ -1,7 +1,8 @@
 """The monitor agent: puts periods through the gate, audits the counts, and raises alerts.
 
 What it has already published it learns from its own topics, which never expire. So neither a crash nor the
-loss of Redis can give a period a second release, or repeat an alert.
+loss of Redis can give a period a second release, or repeat an alert. A release passes through Redis's fence
+before it goes out, so one that a replaced worker sends late is the very one that its successor sent.
 """
 
 from __future__ import annotations
@@ -9,8 +10,8 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import AsyncIterator
-from typing import TYPE_CHECKING
+from collections.abc import AsyncIterator, Callable, Coroutine
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
@@ -23,7 +24,7 @@ from mobtree_stream.packing import unpack
 from mobtree_stream.release.release import Release
 from mobtree_stream.timing.partition import Span
 from mobtree_stream.timing.windows import WINDOW_DATES, due_windows, newest_due
-from streams.agents.jobs import Job, audit_window, release_period
+from streams.agents.jobs import Job, advise_window, audit_window, release_period
 from streams.agents.role import Role, Step
 from streams.agents.tree import Finished, Notice, Reached
 from streams.child import ChildError
@@ -33,6 +34,7 @@ from streams.store import FencedError
 if TYPE_CHECKING:
     from streams.batching import Batch
 
+_T = TypeVar("_T")
 _log = logging.getLogger(__name__)
 
 
@@ -61,7 +63,8 @@ class MonitorRole(Role[MonitorState]):
             if isinstance(news, Reached):
                 reached = Reached(max(reached.closed, news.closed), max(reached.flushed, news.flushed))
             elif news.period.dates.start > self._done("release"):
-                yield await self._release(news)
+                async for step in self._release(news):
+                    yield step
 
         spans = await self._spans(reached.closed)
         newest = newest_due(reached.closed, reached.flushed, every) if every else reached.closed
@@ -79,30 +82,48 @@ class MonitorRole(Role[MonitorState]):
         ]
         yield Step([], [("HDEL", self.context.store.key("spans"), *past)] if past else [])
 
-    async def _release(self, finished: Finished) -> Step:
-        dates, release = finished.period.dates, self._previous
-        if release and dates.start <= to_number(release.end):
-            return await self._publish(release.audit)  # it went out, and a crash came before its audit did
-        try:
-            release, audit = await self.context.child.call(
-                release_period, self._job(), finished, self._previous
-            )
-        except ChildError as error:
-            release, audit = None, not_assessed("release", dates, str(error), failed=True)
-        if release:
-            await self._send("releases", [release])
-            self._previous, self.state.last_release = release, release.id
-            self.state.account.published += 1
-        else:
-            self.state.account.withheld += 1
-        return await self._publish(audit)
+    async def _release(self, finished: Finished) -> AsyncIterator[Step]:
+        dates, store = finished.period.dates, self.context.store
+        if self._previous and dates.start <= to_number(self._previous.end):
+            yield await self._publish(
+                self._previous.audit
+            )  # it went out, and a crash came before its audit did
+            return
+        stored = store.ask("GET", store.key("release"))
+        release = msgspec.json.decode(stored, type=Release) if stored else None
+        if not release or to_number(release.end) < dates.start:
+            try:
+                release, audit = await self._in_child(release_period, finished, self._previous)
+            except ChildError as error:
+                release, audit = None, not_assessed("release", dates, str(error), failed=True)
+            if not release:
+                self.state.account.withheld += 1
+                yield await self._publish(audit)
+                return
+            yield Step([], [("SET", store.key("release"), msgspec.json.encode(release))], last=False)
+        await self._send("releases", [release])
+        self._previous, self.state.last_release = release, release.id
+        self.state.account.published += 1
+        yield await self._publish(release.audit)
 
     async def _audit(self, window: DateRange, spans: dict[int, dict[int, Span]]) -> Step:
         try:
-            audit = await self.context.child.call(audit_window, self._job(), window, spans)
+            audit = await self._in_child(audit_window, window, spans)
         except ChildError as error:
             audit = not_assessed("counts", window, str(error), failed=True)
+        if audit.verdict == "leak" and any(
+            alert.kind == "leak" for alert in update_alerts(dict(self.state.firing), audit)
+        ):
+            try:
+                audit.advice = await self._in_child(advise_window, window, spans)
+            except ChildError as error:  # a leak without advice is still a leak
+                _log.warning("The search for safer rules did not finish. %s", error)
         return await self._publish(audit)
+
+    async def _in_child(self, work: Callable[..., Coroutine[Any, Any, _T]], *arguments: Any) -> _T:
+        context = self.context
+        job = Job(context.settings, context.services, context.secret, context.ledger.erasures)
+        return await context.child.call(work, job, *arguments, wanted=lambda: self.held)
 
     async def _publish(self, audit: Audit) -> Step:
         """The audit goes out last, as the sign that its release and alerts are out too."""
@@ -115,9 +136,7 @@ class MonitorRole(Role[MonitorState]):
         return Step([Output("audits", 0, msgspec.json.encode(audit))], last=False)
 
     async def _send(self, topic: str, values: list[Release] | list[Alert]) -> None:
-        if not self.held:
-            raise FencedError
-        await self.context.kafka.send(Output(topic, 0, msgspec.json.encode(value)) for value in values)
+        await self.send(Output(topic, 0, msgspec.json.encode(value)) for value in values)
 
     async def _recall(self) -> None:
         state, kafka = self.state, self.context.kafka
@@ -146,9 +165,12 @@ class MonitorRole(Role[MonitorState]):
     async def _spans(self, closed: int) -> dict[int, dict[int, Span]]:
         """For each date and partition. Intake sends before it commits, so its spans may be a moment behind."""
         context = self.context
+        held = await context.kafka.offsets("checkins")
         while any(
-            each.time.over < closed
-            for _, each in context.store.states("intake", context.partitions, IntakeState)
+            each.time.over < closed and span and offset < span.stop
+            for (offset, each), span in zip(
+                context.store.states("intake", len(held), IntakeState), held, strict=True
+            )
         ):
             await asyncio.sleep(0.1)
             if not self.held:
@@ -162,10 +184,6 @@ class MonitorRole(Role[MonitorState]):
     def _done(self, subject: str) -> int:
         audit = self.state.last_audits.get(subject)
         return to_number(audit.end) if audit else NO_DATE
-
-    def _job(self) -> Job:
-        context = self.context
-        return Job(context.settings, context.services, context.secret, context.ledger.erasures)
 
 
 class _Head(msgspec.Struct):
