@@ -31,21 +31,28 @@ def render_report(
     title: str, summary: Mapping[str, Any], releases: Sequence[Release], audits: Sequence[Audit]
 ) -> str:
     """The report as HTML. It is marked private if `summary["private"]` is true."""
+    return environment().get_template("report.html").render(contents(title, summary, releases, audits))
+
+
+def contents(
+    title: str, summary: Mapping[str, Any], releases: Sequence[Release], audits: Sequence[Audit]
+) -> dict[str, Any]:
+    """The variables of report.html, and of any page that extends it."""
     releases = sorted(releases, key=lambda release: release.start)
     compared = releases[-_PERIODS_COMPARED:]
     counts, gate = audits_of(audits, "counts"), audits_of(audits, "release")
-    return _template().render(
-        title=title,
-        summary=summary,
-        sentence=verdict_sentence(audits),
-        tone=_tone(counts, gate),
-        releases=releases,
-        drawn=releases[-_RELEASES_DRAWN:][::-1],
-        compared=compared,
-        series=_series(compared),
-        counts=counts,
-        gate=gate,
-    )
+    return {
+        "title": title,
+        "summary": summary,
+        "sentence": verdict_sentence(audits),
+        "tone": _tone(counts, gate),
+        "releases": releases,
+        "drawn": releases[-_RELEASES_DRAWN:][::-1],
+        "compared": compared,
+        "series": _series(compared),
+        "counts": counts,
+        "gate": gate,
+    }
 
 
 def _tone(counts: list[Audit], gate: list[Audit]) -> str:
@@ -73,7 +80,7 @@ def _percent(share: float) -> str:
 
 
 @cache
-def _template() -> jinja2.Template:
+def environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -98,4 +105,4 @@ def _template() -> jinja2.Template:
         PASS_BELOW=PASS_BELOW,
         AUDITS_LISTED=_AUDITS_LISTED,
     )
-    return environment.get_template("report.html")
+    return environment
