@@ -1,13 +1,13 @@
 """The `mobtree` command. Each subcommand imports what it needs when it runs, so that start-up is quick."""
 
 import logging
-import os
 import sys
-import traceback
+from typing import NoReturn
 
 import click
 
 from mobtree_stream.errors import InputError, MobtreeError
+from streams import logs
 from streams.cli import analysis, files, service
 
 
@@ -28,34 +28,23 @@ for _module in (files, analysis, service):
 
 
 def main() -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
-    logging.getLogger("streams").setLevel(logging.INFO)
-    for noisy in (
-        "aiokafka",
-        "asyncio",
-        "faust",
-        "mode",
-    ):  # their failures reach us as errors, which we explain
-        logging.getLogger(noisy).setLevel(
-            logging.INFO if os.environ.get("MOBTREE_DEBUG") else logging.CRITICAL
-        )
+    logs.set_up()
     try:
         mobtree()
     except MobtreeError as error:
-        click.echo(f"Error: {error}", err=True)
-        sys.exit(2 if isinstance(error, InputError) else 1)
+        _fail(str(error), 2 if isinstance(error, InputError) else 1)
     except OSError as error:
-        click.echo(
-            f"Error: {error.filename or 'output'}: {error.strerror}. Check the path and the disk.", err=True
-        )
-        sys.exit(1)
+        _fail(f"{error.filename or 'output'}: {error.strerror}. Check the path and the disk.", 1)
     except Exception as error:
-        if os.environ.get("MOBTREE_DEBUG"):
-            raise
-        traceback.print_tb(error.__traceback__)
-        click.echo(
-            f"Error: {type(error).__name__}, which is a bug. Its message might quote an event, so it is shown "
-            "only with MOBTREE_DEBUG=1.",
-            err=True,
-        )
-        sys.exit(1)
+        hidden = " Its message might quote an event, so it is shown only with MOBTREE_DEBUG=1."
+        _fail(f"{type(error).__name__}, which is a bug.{'' if logs.debugging() else hidden}", 1, error)
+
+
+def _fail(message: str, code: int, bug: Exception | None = None) -> NoReturn:
+    if logs.is_json():
+        logging.getLogger(__name__).error(message, exc_info=bug)
+    else:
+        if bug:
+            click.echo(logs.trace_of(bug), err=True)
+        click.echo(f"Error: {message}", err=True)
+    sys.exit(code)

@@ -1,0 +1,1 @@
+"""What a worker does for its operators, beside its agents: the ops server, and the delivery of alerts."""
