@@ -70,21 +70,19 @@ def attackers(options) -> bool:
 
 
 def leaks(options) -> bool:
-    """Target: a leak in each case but resolution 1."""
+    """Target: a leak in each case but resolution 1; the rural one found by its band alone."""
     week = yjmob(options.data)
     audits = [
         report("yjmob_week", *week, Settings()),
         report("yjmob_week, carried, noise 1", *week, Settings(fill="carry", noise=1)),
         report("yjmob_week, noise 1", *week, Settings(noise=1)),
-        rural := report("rural 2%", *simulated(5000, rural_share=0.02, radius_km=2), Settings(resolution=7)),
+        rural := report("rural 2%", *simulated(5000, rural_share=0.02, radius_km=2), Settings(resolution=6)),
     ]
     for band in rural.bands:
         print(f"    band {band.name}, {band.users} users: {band.recovery_gap}, {band.membership_gap}")
-    passing = [
-        report("the same city without them", *simulated(5000, radius_km=2), Settings(resolution=7)),
-        report("yjmob_week, resolution 1", *week, Settings(resolution=1)),
-    ]
-    return all(a.verdict == "leak" for a in audits) and all(a.verdict == "no_leak_found" for a in passing)
+    only_rural = max(rural.recovery_gap.high, rural.membership_gap.high) < 0.05
+    coarse = report("yjmob_week, resolution 1", *week, Settings(resolution=1))
+    return all(a.verdict == "leak" for a in audits) and only_rural and coarse.verdict == "no_leak_found"
 
 
 def quiet(options) -> bool:

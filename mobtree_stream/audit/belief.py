@@ -86,7 +86,7 @@ class _Chains:
     def backward(self) -> None:
         stays, grid, table = self.stays, self.grid, self.table
         near_home = _falling(grid.xyz, grid.xyz[self.home], _HOME_KM, _HOME_POWER)
-        nights = starts_of(np.arange(grid.slots) % grid.day_slots < grid.dawn) / grid.dawn
+        nights = np.append(0, np.cumsum(np.arange(grid.slots) % grid.day_slots < grid.dawn)) / grid.dawn
         at_home = _HOME_BY_DAY + _HOME_BY_NIGHT * np.minimum(nights[stays.end] - nights[stays.first], 1)
         # A stay's row is kept in float32, in units of the scale of the slot where the stay ends.
         scale, outside = np.ones((grid.slots + 1, len(self.home))), np.ones(len(self.home))

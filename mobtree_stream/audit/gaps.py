@@ -87,7 +87,7 @@ def _resample(users: int, rng: np.random.Generator) -> NDArray[np.float32]:
 
 
 def _scored(group: NDArray[np.integer], values: NDArray[np.floating]) -> NDArray[np.integer]:
-    return group[~np.isnan(values[group])]
+    return np.compress(~np.isnan(values[group]), group)
 
 
 def _recovery(differences: NDArray[np.float64], surplus: NDArray[np.float32]) -> _Means:

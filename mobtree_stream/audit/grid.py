@@ -52,7 +52,9 @@ def cells_at(lat: NDArray[np.float64], lon: NDArray[np.float64], resolution: int
 
 def to_xyz(lat: NDArray[np.float64], lon: NDArray[np.float64]) -> NDArray[np.float64]:
     lat, lon = np.radians(lat), np.radians(lon)
-    return EARTH_KM * np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
+    xyz = np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
+    xyz *= EARTH_KM
+    return xyz
 
 
 def km_between(a: NDArray[np.float64], b: NDArray[np.float64]) -> NDArray[np.float64]:

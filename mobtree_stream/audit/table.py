@@ -110,7 +110,7 @@ def _heads(column: pl.Series) -> NDArray[np.int64]:
         "has a count that is no number of people",
         "Give a number, or leave a suppressed count empty.",
     )
-    return np.rint(numbers.fill_null(0).to_numpy()).astype(np.int64)
+    return numbers.fill_null(0).round().cast(pl.Int64).to_numpy()
 
 
 def _refuse(bad: pl.Series, fault: str, remedy: str) -> None:
