@@ -7,7 +7,9 @@ NAMESPACE:ranks:N              hash: a shard's rank tables, by user
 NAMESPACE:spans                hash: where a date's events lie in the input, by DATE:PARTITION
 NAMESPACE:tree                 the live tree
 NAMESPACE:release              the last release, stored before it is published
-NAMESPACE:auditing             there while an audit runs; no state, and the only key with a timer
+NAMESPACE:auditing             there while an audit runs; no state, and it has a timer
+NAMESPACE:webhook              set: the alerts that the webhook has taken
+NAMESPACE:RECEIVER:TURN        a worker's turn at sending alerts; no state, and it has a timer
 """
 
 import secrets
