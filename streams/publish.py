@@ -3,15 +3,16 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterator
-from itertools import cycle
+from contextlib import suppress
 
 import msgpack
 import numpy as np
 import polars as pl
+from aiokafka.errors import KafkaError
 
 from mobtree_stream.checkins.check import Checked
 from mobtree_stream.checkins.columns import parse_mapping
-from mobtree_stream.checkins.events import Events
+from mobtree_stream.checkins.events import FIELDS, Events
 from mobtree_stream.checkins.files import Reading
 from mobtree_stream.checkins.limits import MAX_ID_BYTES
 from mobtree_stream.dates import MINUTE_US
@@ -20,8 +21,9 @@ from mobtree_stream.settings import Settings
 from streams.kafka import Kafka, Output
 from streams.topics import ensure_topics
 
-_EVENTS_PER_MESSAGE = 5000
+EVENTS_PER_MESSAGE = 5000
 _MESSAGE_BYTES = 900_000  # under the size that Kafka allows by default, before compression
+_RECOUNT_SECONDS = 600  # so that added partitions come into use; the producer hears of them within 300
 
 
 def in_time_order(reading: Reading) -> pl.DataFrame:
@@ -29,7 +31,7 @@ def in_time_order(reading: Reading) -> pl.DataFrame:
     tables, instants = [], []
     for events, checked in reading:
         readable = events.fault == 0
-        tables.append(_as_sent(events, checked, reading.settings).filter(readable))
+        tables.append(as_sent(events, checked, reading.settings).filter(readable))
         instants.append(checked.instant[readable])
     if not any(map(len, tables)):
         raise InputError("The input holds no events. Check that it has rows below its header.")
@@ -43,24 +45,54 @@ async def publish(
     rate: float | None = None,
     progress: Callable[[int], None] = lambda _events: None,
 ) -> None:
-    """Deal the rows out like cards, so that each partition is in time order and none gets ahead."""
-    await ensure_topics(kafka, ["checkins"])
-    partitions = await kafka.partitions("checkins")
-    table = table.rename(parse_mapping(settings.fields, "--fields"))
-    size = min(_EVENTS_PER_MESSAGE * partitions, max(1, int(rate / 10)) if rate else len(table))
-    turn, began = cycle(range(partitions)), time.monotonic()
+    """Send the rows in their order, at `rate` events a second if that is given."""
+    dealer = await Dealer.of(kafka, settings)
+    size = min(EVENTS_PER_MESSAGE * dealer.partitions, max(1, int(rate / 10)) if rate else len(table))
+    began = time.monotonic()
     for first in range(0, len(table), size):
         if rate:
             await asyncio.sleep(began + first / rate - time.monotonic())
         rows = table.slice(first, size)
-        hands = [
-            (next(turn), rows.gather_every(partitions, hand)) for hand in range(min(partitions, len(rows)))
-        ]
-        async with asyncio.timeout(kafka.services.outage_seconds):
-            await kafka.send(
-                Output("checkins", number, value) for number, hand in hands for value in columnar(hand)
-            )
+        await dealer.send(rows)
         progress(len(rows))
+
+
+class Dealer:
+    """Deals rows out like cards, so that each partition keeps their order and none gets ahead."""
+
+    def __init__(self, kafka: Kafka, partitions: int, names: dict[str, str]) -> None:
+        self.partitions = partitions
+        self._kafka = kafka
+        self._dealt = 0
+        self._counted = time.monotonic()
+        # As intake reads them: a field has no column if its name is blank, or was given to another field.
+        self._columns = [
+            pl.col(field).alias(name)
+            for field in FIELDS
+            if (name := names.get(field, "" if field in names.values() else field))
+        ]
+
+    @classmethod
+    async def of(cls, kafka: Kafka, settings: Settings) -> "Dealer":
+        names = parse_mapping(settings.fields, "--fields")
+        if len(set(given := [name for name in names.values() if name])) < len(given):
+            raise InputError("--fields gives two fields one name. Give each a name of its own.")
+        await ensure_topics(kafka, ["checkins"])
+        return cls(kafka, await kafka.partitions("checkins"), names)
+
+    async def send(self, rows: pl.DataFrame) -> None:
+        """Returns when Kafka has them all."""
+        if time.monotonic() - self._counted > _RECOUNT_SECONDS:
+            self._counted = time.monotonic()
+            with suppress(KafkaError):  # the producer rides out what this request does not
+                self.partitions = await self._kafka.partitions("checkins") or self.partitions
+        rows, partitions, first = rows.select(self._columns), self.partitions, self._dealt
+        self._dealt += len(rows)
+        await self._kafka.send(
+            Output("checkins", (first + hand) % partitions, value)
+            for hand in range(min(partitions, len(rows)))
+            for value in columnar(rows.gather_every(partitions, hand))
+        )
 
 
 def columnar(rows: pl.DataFrame) -> Iterator[bytes]:
@@ -74,12 +106,13 @@ def columnar(rows: pl.DataFrame) -> Iterator[bytes]:
         yield from columnar(rows.slice(len(rows) // 2))
 
 
-def _as_sent(events: Events, checked: Checked, settings: Settings) -> pl.DataFrame:
+def as_sent(events: Events, checked: Checked, settings: Settings) -> pl.DataFrame:
+    """(n, FIELDS) the events in a form that means the same to any worker."""
     # Text that is over the limit stays over it, but cannot burst a message.
     table = events.table.with_columns(pl.col(pl.String).str.head(MAX_ID_BYTES + 1))
     if settings.timezone is None and settings.naive_times == "local":
         return table
-    # These two settings say how to read this file, and the worker's may differ: send what they came to.
+    # These two settings say how to read this input, and the worker's may differ: send what they came to.
     east = pl.Series((checked.local - checked.instant) // MINUTE_US).cast(pl.String)
     epoch = pl.Series(checked.instant / 1e6).cast(table["time"].dtype)
     accepted = pl.Series(checked.accepted)

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -11,15 +12,26 @@ from streams.kafka import Kafka
 _log = logging.getLogger(__name__)
 
 
+class _Identity(msgspec.Struct):
+    id: str
+    state: str = ""
+
+
 @dataclass(frozen=True)
 class Entry:
-    fields: dict[str, Any]
+    key: str  # the same for a record and its repeats
+    value: bytes
     at: float  # when it was published, in seconds since the epoch
 
-    @property
-    def key(self) -> str:
-        """The same for a record and its repeats."""
-        return f"{self.fields['id']} {self.fields.get('state', '')}".rstrip()
+    @classmethod
+    def of(cls, value: bytes, at: float) -> "Entry":
+        identity = msgspec.json.decode(value, type=_Identity)
+        return cls(f"{identity.id} {identity.state}".rstrip(), value, at)
+
+    @cached_property
+    def fields(self) -> dict[str, Any]:
+        """Not for releases, which take several times their size when decoded."""
+        return msgspec.json.decode(self.value, type=dict[str, Any])
 
 
 class Feed:
@@ -43,9 +55,9 @@ class Feed:
 
     def _add(self, record: Any) -> None:
         try:
-            entry = Entry(msgspec.json.decode(record.value, type=dict[str, Any]), record.timestamp / 1000)
+            entry = Entry.of(record.value, record.timestamp / 1000)
             self._entries.setdefault(entry.key, entry)
-        except (ValueError, TypeError, KeyError):
+        except (ValueError, TypeError):
             _log.warning("Offset %d of %s is not from mobtree, and is skipped.", record.offset, self._topic)
         if self._keep and len(self._entries) > self._keep:
             del self._entries[next(iter(self._entries))]

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, get_args
 
+import msgspec
 import prometheus_client
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
@@ -25,6 +26,13 @@ _Sample = tuple[str, str, Mapping[str, Any], float]  # name, help, labels, value
 DELIVERIES = prometheus_client.Counter(
     "mobtree_worker_alert_posts", "This worker's posts of alerts.", ["receiver", "outcome"], registry=None
 )
+
+
+class _Outline(msgspec.Struct):
+    """A release without its prototypes."""
+
+    kept: float
+    clusters: list[msgspec.Raw]
 
 
 class Metrics(Collector):
@@ -82,8 +90,8 @@ def _of_flow(view: View) -> Iterator[_Sample]:
         yield "lag_messages", "Messages that a role has yet to read.", {"role": role}, lag
         yield "messages_read_total", "Messages that a role has read.", {"role": role}, read
     yield "users", "Users who have been seen.", {}, status["users"]
-    yield "days_encoded_total", "Encoded days.", {}, status["days"]["encoded"]
-    yield "days_warm_total", "Encoded days that count towards routines.", {}, status["days"]["warm"]
+    yield "encoded_total", "Encoded days.", {}, status["days"]["encoded"]
+    yield "encoded_warm_total", "Encoded days that count towards routines.", {}, status["days"]["warm"]
     yield "open_dates", "Dates that hold events and have not closed.", {}, len(status["open_dates"])
     if (closed := min(shard.closed for shard in view.snapshot.shards)) != NO_DATE:
         yield "closed_date_timestamp_seconds", "Start of the last closed date.", {}, closed * _DAY_SECONDS
@@ -95,14 +103,10 @@ def _of_releases(view: View) -> Iterator[_Sample]:
     gated = view.snapshot.monitor.last_audits.get("release")
     withheld = gated is not None and gated.verdict != "no_leak_found"
     yield "release_withheld", "1 if the latest period has no release.", {}, withheld
-    for release in view.releases[-1:]:
-        yield "release_routines", "Clusters in the latest release.", {}, len(release.fields["clusters"])
-        yield (
-            "release_kept_ratio",
-            "Share of observed slots in the latest release.",
-            {},
-            release.fields["kept"],
-        )
+    if view.releases:
+        release = msgspec.json.decode(view.releases[-1].value, type=_Outline)
+        yield "release_routines", "Clusters in the latest release.", {}, len(release.clusters)
+        yield "release_kept_ratio", "Share of observed slots in the latest release.", {}, release.kept
 
 
 def _of_audits(view: View, settings: Settings) -> Iterator[_Sample]:

@@ -18,8 +18,8 @@ _ENDED_LISTED = 20
 def render_page(namespace: str, view: View, have: str | None = None) -> str:
     """If the browser `have`s this edition of the releases and audits, their sections are left out."""
     whole = have != view.edition
-    releases = msgspec.convert([entry.fields for entry in view.releases] if whole else [], list[Release])
-    audits = msgspec.convert([entry.fields for entry in view.audits] if whole else [], list[Audit])
+    releases = [msgspec.json.decode(entry.value, type=Release) for entry in view.releases if whole]
+    audits = [msgspec.json.decode(entry.value, type=Audit) for entry in view.audits if whole]
     ended = sorted(
         ((when, incident) for incident in incidents(view.alerts) if (when := incident.ended(view.at))),
         key=lambda pair: -pair[0],

@@ -183,7 +183,7 @@ def _latest(entries: Sequence[Entry], request: web.Request) -> web.Response:
         limit = 0
     if limit < 1:
         raise web.HTTPBadRequest(text="limit must be a whole number from 1 up.\n")
-    return _json([entry.fields for entry in entries[-limit:]])
+    return _json([msgspec.Raw(entry.value) for entry in entries[-limit:]])
 
 
 def _json(value: object) -> web.Response:
