@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo live install test lint constraints
+.PHONY: demo live install test lint faults constraints
 
 demo: .venv/core
 	$(BIN)/mobtree simulate --users 2000 --days 28 --out out/city.csv.gz
@@ -20,6 +20,10 @@ lint: .venv/all
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+faults: .venv/all
+	deploy/prerequisites
+	$(BIN)/python -m benchmarks.faults
 
 constraints: .venv/all
 	$(BIN)/pip freeze --exclude-editable > constraints.txt
