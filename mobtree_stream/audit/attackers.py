@@ -59,7 +59,7 @@ def averaged(counts: Counts, rng: np.random.Generator) -> Tracks:
     grid = counts.grid
     size = grid.day_slots * grid.cells
     mean = np.bincount(counts.points % size, counts.heads, size).reshape(-1, grid.cells) / grid.dates
-    heads = np.rint(_less_noise(mean)).astype(np.int64).ravel()
+    heads = np.rint(_less_noise(mean) if _churn(counts) > _MOSTLY_CHURN else mean).astype(np.int64).ravel()
     points = np.flatnonzero(heads > 0)
     day = dwell(Counts(Grid(grid.ids, grid.xyz, grid.day_slots, 1), points, heads[points]), rng)
     return np.tile(day, grid.dates)

@@ -64,6 +64,11 @@ def test_averaging_sees_through_noise():
     assert accuracy("averaged", paths, noisy) > 1.5 * accuracy("dwell", paths, noisy)
 
 
+def test_averaging_does_not_take_a_full_grid_for_noise():
+    paths, counts = traced(commuters(30))
+    assert accuracy("averaged", paths, counts) == pytest.approx(accuracy("dwell", paths, counts), abs=0.05)
+
+
 def test_belief_needs_heads_that_stay():
     assert applies("belief", traced(commuters(20))[1])
     assert not applies("belief", traced(commuters(20, seen=0.1))[1])
