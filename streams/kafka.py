@@ -100,6 +100,7 @@ class Kafka:
         with _cause_of_refusal(self.services):
             await self.admin.start()
         await self._asker.start()
+        await asyncio.sleep(0)  # a consumer that is stopped before its tasks have begun raises CancelledError
 
     async def partitions(self, topic: str) -> int:
         """0 if the topic does not exist."""
