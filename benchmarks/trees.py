@@ -1,6 +1,6 @@
 """The figures of docs/evaluation.md and docs/trees.md.
 
-    python benchmarks/trees.py DATA [quality] [sizes] [speed]
+    python benchmarks/trees.py DATA [quality] [expiry] [sizes] [speed]
 
 DATA holds the four check-in sets named in SETS, as NAME.csv.gz. The exit code is 1 if a target is missed.
 """
@@ -39,7 +39,7 @@ Fitted = tuple[np.ndarray, np.ndarray]  # the prototypes, and the one of each te
 
 
 def main() -> int:
-    parts = {"quality": quality, "sizes": sizes, "speed": speed}
+    parts = {"quality": quality, "expiry": expiry, "sizes": sizes, "speed": speed}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", help="default: all")
@@ -92,6 +92,23 @@ def quality(data: Path) -> Checks:
             mean([run.linkability for run in runs], kind) for kind in ("raw", "encoded", "cluster", "chance")
         )
         row(name, runs[0].users, runs[0].train_days, runs[0].test_days, *(f"{rate:.2%}" for rate in rates))
+
+
+def expiry(data: Path) -> Checks:
+    """The adaptive tree of `quality`, but with the worker's default `expire_days`, which `evaluate` lifts."""
+    heading("Data, L", "leaves", "k_min", "l2_day", "Worst share of k-means' l2_day")
+    for name, max_rank in SETS.items():
+        found, shares = [], []
+        for seed in SEEDS:
+            settings = Settings(max_rank=max_rank, split_users=100, seed=seed)
+            parts = split(read(data, name, settings), settings)
+            found.append(measure(new_tree(settings).partial_fit(parts.train).freeze(), parts.test))
+            kmeans = measure(fit_model("kmeans", parts.train, settings), parts.test)
+            shares.append(found[-1].l2_day / kmeans.l2_day)
+        leaves, k_min = min(metrics.leaves for metrics in found), min(metrics.k_min for metrics in found)
+        row(f"{name}, {max_rank}", leaves, k_min, mean(found, "l2_day"), max(shares))
+        claim = f"{name}, with expiry: at most 1.02 of k-means' l2_day ({max(shares):.3f}), k_min 40 or more"
+        yield claim, max(shares) <= 1.02 and k_min >= 40
 
 
 def sizes(data: Path) -> Checks:
