@@ -20,6 +20,7 @@ from mobtree_stream.checkins.check import Checked, check
 from mobtree_stream.checkins.columns import choose_columns, describe, parse_mapping
 from mobtree_stream.checkins.delimited import read_delimited
 from mobtree_stream.checkins.events import Events
+from mobtree_stream.checkins.json_files import is_json, read_json
 from mobtree_stream.checkins.limits import MAX_MESSAGE_BYTES
 from mobtree_stream.checkins.messages import MessageReader
 from mobtree_stream.checkins.pseudonyms import Pseudonyms
@@ -89,7 +90,7 @@ class Reading:
             raise InputError("the file is empty.")
         if "\0" in first[:200]:
             raise InputError("this is not UTF-8 text; it may be UTF-16 or binary. Save it as CSV in UTF-8.")
-        read = _read_json_lines if _is_json(first[:65536]) else read_delimited
+        read = read_json if is_json(first[:65536]) else read_delimited
         return read(chain([first], blocks), self.settings)
 
     def _blocks(self, text: IO[str], raw: IO[bytes]) -> Iterator[str]:
@@ -135,14 +136,6 @@ def blaming(name: str) -> Iterator[None]:
         raise InputError(f"{name}: {error.strerror or error}. Check the path and its permissions.") from None
 
 
-def _is_json(head: str) -> bool:
-    lines = [line.lstrip() for line in head.split("\n", 10)[:10] if line.strip()]
-    return (
-        2 * sum(line.startswith(("{", "[{", "[ {")) for line in lines) >= len(lines)
-        or lines[0].strip() in "[{"
-    )
-
-
 def _read_frame(frame: pl.LazyFrame, settings: Settings) -> _Read:
     names = frame.collect_schema().names()
     chosen = choose_columns(names, frame.head(20).collect().rows(), parse_mapping(settings.columns))
@@ -157,29 +150,3 @@ def _read_frame(frame: pl.LazyFrame, settings: Settings) -> _Read:
     return reader.columns, events()
 
 
-def _read_json_lines(blocks: Iterator[str], settings: Settings) -> _Read:
-    """Each line is a message. The keys of the first events stand in for a header."""
-    first = next(blocks)
-    keys: dict[str, None] = {}
-    for line in first.split("\n", 100)[:100]:
-        try:
-            value = json.loads(line)
-        except (ValueError, RecursionError):
-            continue
-        for event in value[:100] if isinstance(value, list) else [value]:
-            keys |= dict.fromkeys(event if isinstance(event, dict) else ())
-    if not keys:
-        raise InputError("no line is a whole JSON object. Write one event a line, as `jq -c '.[]'` does.")
-    names = list(keys)
-    columns = describe(choose_columns(names, [], parse_mapping(settings.columns)), names)
-    reader = MessageReader(columns)
-
-    def events() -> Iterator[Events]:
-        number = 1
-        for block in chain([first], blocks):
-            lines = block.encode().split(b"\n")[:-1]
-            filled = [at for at, line in enumerate(lines) if line and not line.isspace()]
-            yield reader.read([lines[at] for at in filled], np.array(filled, np.int64) + number)
-            number += len(lines)
-
-    return columns, events()

@@ -22,7 +22,7 @@ def respell_numbers(text: pl.Series) -> pl.Series:
     numbers = text.cast(pl.Float64, strict=False)
     if numbers.null_count() == text.null_count():
         return numbers
-    return text.replace(_NO_VALUE, None).str.replace_many({",": ".", "\u2212": "-"})
+    return text.replace(_NO_VALUE, None).str.normalize("NFKC").str.replace_many({",": ".", "\u2212": "-"})
 
 
 class TimeSpelling:
@@ -36,7 +36,8 @@ class TimeSpelling:
         rows = (~text.str.contains(_NEEDS_NOTHING)).arg_true()
         if not len(rows):
             return text
-        parts = text.gather(rows).str.extract_groups(_PARTS).struct.unnest()
+        odd = text.gather(rows).str.normalize("NFKC")  # full-width digits, and narrow spaces before AM and PM
+        parts = odd.str.extract_groups(_PARTS).struct.unnest()
         parts = parts.with_columns(date=pl.col("before") + " " + pl.col("after"), line=lines.gather(rows))
         spellings = parts.drop_nulls("date").unique("date", keep="first", maintain_order=True)
         readings = [_readings(spelling[:80]) for spelling in spellings["date"]]
@@ -54,7 +55,7 @@ class TimeSpelling:
             pl.col("fraction").fill_null("").str.replace(",", "."),
             pl.col("zone").fill_null(""),
         )
-        return text.clone().scatter(rows, parts.select(spelled).to_series().fill_null(text.gather(rows)))
+        return text.clone().scatter(rows, parts.select(spelled).to_series().fill_null(odd))
 
     def _settle(self, readings: list[dict[str, str]], spellings: pl.DataFrame) -> str:
         """The one order under which the dates exist; or either, while it makes no difference."""

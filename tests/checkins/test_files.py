@@ -70,6 +70,8 @@ SAVED = {
     + "\n".join("{user},{time},POINT ({lon} {lat}),{place}".format(**event) for event in EVENTS),
     "JSON Lines": "\n\n".join(map(json.dumps, EVENTS)),
     "JSON Lines with aliases": "\n".join(map(json.dumps, EVENTS)).replace('"user"', '"UserId"'),
+    "JSON array": json.dumps(EVENTS, indent=2),
+    "full-width digits": CLEAN.replace("2024", "\uff12024").replace("35.", "\uff135."),
     "JSON array on one line": json.dumps(EVENTS),
 }
 
@@ -139,7 +141,8 @@ def test_day_and_month_are_never_guessed(read):
         (b"PK\x03\x04", "workbook"),
         (gzip.compress(CLEAN.encode())[:-12], "damaged"),
         (b"PAR1 and no more", "damaged"),
-        (json.dumps(EVENTS, indent=1), "one event a line"),
+        (json.dumps(EVENTS[0], indent=1), "one event a line"),
+        (json.dumps(EVENTS, indent=1)[:-1], "Mend the array"),
         ("just words", "no table"),
     ],
 )
