@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo live install test lint faults constraints
+.PHONY: bench demo live install test lint faults constraints
 
 demo: .venv/core
 	$(BIN)/mobtree simulate --users 2000 --days 28 --out out/city.csv.gz
@@ -24,6 +24,15 @@ lint: .venv/all
 faults: .venv/all
 	deploy/prerequisites
 	$(BIN)/python -m benchmarks.faults
+
+bench: .venv/all .venv/rivals/ready
+	$(BIN)/python -m benchmarks.throughput
+	$(BIN)/python -m benchmarks.commands
+
+.venv/rivals/ready: benchmarks/rivals/requirements.txt
+	$(PYTHON) -m venv .venv/rivals
+	.venv/rivals/bin/pip install --quiet --requirement $<
+	@touch $@
 
 constraints: .venv/all
 	$(BIN)/pip freeze --exclude-editable > constraints.txt
