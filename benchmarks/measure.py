@@ -1,6 +1,8 @@
 """Times whole processes: CPU with their children, wall time and peak memory."""
 
 import os
+import re
+import signal
 import statistics
 import subprocess
 import sys
@@ -26,17 +28,26 @@ class Cost:
     output: str = ""
 
 
-def finish(process, began):
-    """Wait for a process, and return what it cost."""
-    _, status, usage = os.wait4(process.pid, 0)
+def finish(process, began, *, kill=False):
+    """Wait for a process, and return what it cost. Linux's own `ru_maxrss` would include this process's memory."""
+    peak_kb, ended = 0, 0
+    while not ended:
+        if found := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()):
+            peak_kb = int(found[1])
+        if kill:
+            os.kill(process.pid, signal.SIGKILL)
+        time.sleep(0.01)
+        ended, status, usage = os.wait4(process.pid, os.WNOHANG)
     process.returncode = os.waitstatus_to_exitcode(status)
-    return Cost(usage.ru_utime + usage.ru_stime, time.monotonic() - began, usage.ru_maxrss / 1024)
+    return Cost(usage.ru_utime + usage.ru_stime, time.monotonic() - began, peak_kb / 1024)
 
 
 def timed(command, env=None, codes=(0,)):
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         began = time.monotonic()
-        process = subprocess.Popen(list(map(str, command)), env=os.environ | (env or {}), stdout=out, stderr=err)
+        process = subprocess.Popen(
+            list(map(str, command)), env=os.environ | (env or {}), stdout=out, stderr=err
+        )
         cost = finish(process, began)
         out.seek(0)
         err.seek(0)

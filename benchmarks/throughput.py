@@ -18,7 +18,19 @@ import polars as pl
 from aiokafka import AIOKafkaProducer
 from aiokafka.admin import NewTopic
 
-from benchmarks.measure import RIVAL_PYTHON, RIVALS, Cost, alternate, finish, median, row, servers, spread, table, timed
+from benchmarks.measure import (
+    RIVAL_PYTHON,
+    RIVALS,
+    Cost,
+    alternate,
+    finish,
+    median,
+    row,
+    servers,
+    spread,
+    table,
+    timed,
+)
 from mobtree_stream.dates import to_number
 from mobtree_stream.days.shard import ShardState
 from mobtree_stream.settings import Settings
@@ -32,7 +44,12 @@ from tests.live import until
 
 PARTITIONS = 4
 FAUST_EVENTS = 100_000  # plain Faust gets only some of the users, or it would take ten minutes a run
-SCRIPTS = {"Bytewax": "with_bytewax", "Quix Streams": "with_quix", "plain Faust": "with_faust", "bare consumer": "bare_consumer"}
+SCRIPTS = {
+    "Bytewax": "with_bytewax",
+    "Quix Streams": "with_quix",
+    "plain Faust": "with_faust",
+    "bare consumer": "bare_consumer",
+}
 
 
 @dataclass
@@ -43,7 +60,9 @@ class Input:
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--cities", nargs="+", default=["10000x60", "100000x8"])
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--only", nargs="+")
@@ -68,8 +87,13 @@ def compare(namespace, events, users, options):
         "mobtree, columnar": (run_mobtree, *inputs["mobtree, columnar"]),
         "mobtree, two workers": (partial(run_mobtree, workers=2), *inputs["mobtree"]),
     } | {name: (partial(run_rival, script=script), *inputs["rivals"]) for name, script in SCRIPTS.items()}
-    plans["plain Faust"] = (*plans["plain Faust"][:2], fill(namespace(), events.filter(pl.col("user") < users * FAUST_EVENTS / len(events))))
-    plans = {name: plan for name, plan in plans.items() if name == "mobtree" or name in (options.only or plans)}
+    plans["plain Faust"] = (
+        *plans["plain Faust"][:2],
+        fill(namespace(), events.filter(pl.col("user") < users * FAUST_EVENTS / len(events))),
+    )
+    plans = {
+        name: plan for name, plan in plans.items() if name == "mobtree" or name in (options.only or plans)
+    }
 
     def net(run, small, large, check=None):
         start_up, live = run(namespace(), small), namespace()
@@ -81,7 +105,9 @@ def compare(namespace, events, users, options):
 
     ours = {}
     checks = {name: partial(check_rival, name, ours) for name in SCRIPTS if name != "bare consumer"}
-    checks["mobtree"] = lambda live: ours.update({(day["user"], day["date"]): day for day in live.tail("days")})
+    checks["mobtree"] = lambda live: ours.update(
+        {(day["user"], day["date"]): day for day in live.tail("days")}
+    )
     for name, plan in plans.items():
         if name in checks:
             net(*plan, checks[name])
@@ -90,10 +116,18 @@ def compare(namespace, events, users, options):
 
     rate = {name: plans[name][2].events / median(runs, "cpu") for name, runs in costs.items()}
     print(f"\n{users:,} users, {len(events):,} events")
-    table("Contender", "Thousand events per CPU-second", "Wall seconds", "Peak MB", "mobtree's rate over this")
+    table(
+        "Contender", "Thousand events per CPU-second", "Wall seconds", "Peak MB", "mobtree's rate over this"
+    )
     for name, runs in costs.items():
         rates = spread(plans[name][2].events / cost.cpu / 1000 for cost in runs)
-        row(name, rates, spread(cost.wall for cost in runs), f"{median(runs, 'megabytes'):.0f}", f"{rate['mobtree'] / rate[name]:.2f}")
+        row(
+            name,
+            rates,
+            spread(cost.wall for cost in runs),
+            f"{median(runs, 'megabytes'):.0f}",
+            f"{rate['mobtree'] / rate[name]:.2f}",
+        )
 
 
 def fill(live, events, *, flush=False, columnar=False):
@@ -102,11 +136,13 @@ def fill(live, events, *, flush=False, columnar=False):
     async def send(kafka):
         await ensure_topics(kafka, ["checkins"])
         if columnar:
-            await publish(kafka, events, Settings())
+            await publish(kafka, events.with_columns(tz=None), Settings())
         else:
             await send_singly(live.services, events)
         if flush:
-            await kafka.send(Output("checkins", n, Control("flush", last_date).to_bytes()) for n in range(PARTITIONS))
+            await kafka.send(
+                Output("checkins", n, Control("flush", last_date).to_bytes()) for n in range(PARTITIONS)
+            )
 
     live.with_kafka(send)
     return Input(live.services.topic("checkins"), len(events), to_number(last_date))
@@ -132,12 +168,17 @@ def run_mobtree(live, source, workers=1):
     live.set(input_topic=source.topic, idle_minutes=1000)
     store, redis_before, began = Store(live.services), redis_cpu(live), time.monotonic()
     processes = [live.worker("--role", "intake,encode") for _ in range(workers)]
-    until(lambda: all(state.closed >= source.last_date for _, state in store.states("encode", 16, ShardState)), 900)
+    until(
+        lambda: all(state.closed >= source.last_date for _, state in store.states("encode", 16, ShardState)),
+        900,
+    )
     wall = time.monotonic() - began
-    for process in processes:
-        process.kill()
-    costs = [finish(process, began) for process in processes]
-    return Cost(sum(cost.cpu for cost in costs) + redis_cpu(live) - redis_before, wall, sum(cost.megabytes for cost in costs))
+    costs = [finish(process, began, kill=True) for process in processes]
+    return Cost(
+        sum(cost.cpu for cost in costs) + redis_cpu(live) - redis_before,
+        wall,
+        sum(cost.megabytes for cost in costs),
+    )
 
 
 def run_rival(live, source, script):
@@ -152,10 +193,19 @@ def run_rival(live, source, script):
 
 def check_rival(name, ours, live):
     """Each day that it sent is ours, and it sent all but each user's last two dates."""
-    theirs = [day for value in live.with_kafka(lambda kafka: kafka.values("out")) for day in msgspec.msgpack.decode(value)]
+    theirs = [
+        day
+        for value in live.with_kafka(lambda kafka: kafka.values("out"))
+        for day in msgspec.msgpack.decode(value)
+    ]
     for user, date, warm, slots in theirs:
-        shares = {str(slot): {str(r): n / len(ranks) for r, n in Counter(ranks).items()} for slot, ranks in slots.items()}
-        assert (warm, shares) == (ours[user, date]["warm"], ours[user, date]["slots"]), f"{name} gave another day"
+        shares = {
+            str(slot): {str(r): n / len(ranks) for r, n in Counter(ranks).items()}
+            for slot, ranks in slots.items()
+        }
+        assert (warm, shares) == (ours[user, date]["warm"], ours[user, date]["slots"]), (
+            f"{name} gave another day"
+        )
     due = sum(max(0, days - 2) for days in Counter(user for user, _ in ours).values())
     assert name == "plain Faust" or len(theirs) >= due, f"{name} gave {len(theirs)} days of {due}"
     print(f"{name}: {len(theirs):,} days equal mobtree's.", flush=True)

@@ -14,7 +14,7 @@ from mobtree_stream.checkins.messages import MessageReader
 from mobtree_stream.checkins.pseudonyms import Pseudonyms
 from mobtree_stream.checkins.records import INDEX_BITS, Visits
 from mobtree_stream.checkins.rejects import Reason, Rejected, rejected
-from mobtree_stream.dates import to_number
+from mobtree_stream.dates import DAY_US, MINUTE_US, to_number
 from mobtree_stream.settings import Settings
 from mobtree_stream.timing.control import Control, read_control
 from mobtree_stream.timing.partition import PartitionTime
@@ -62,7 +62,7 @@ class Intake:
         """Check events, set the late ones apart, obey control records, and bring `state` up to date."""
         checked = self.check(messages)
         visits, rejects = checked.visits, checked.rejects
-        controls = _controls(messages, rejects)
+        controls = _controls(messages, rejects, self._settings)
         if controls:
             rejects = rejects[~np.isin(rejects["position"] >> INDEX_BITS, messages.offsets[list(controls)])]
 
@@ -88,8 +88,15 @@ class Intake:
         return Taken(checked, on_time, visits, rejects, flushes)
 
 
-def _controls(messages: Messages, rejects: Rejected) -> dict[int, Control]:
+def _controls(messages: Messages, rejects: Rejected, settings: Settings) -> dict[int, Control]:
     """By row. They have no user, so looking among the rejects spares a look at every message."""
     suspects = np.unique(rejects["position"][rejects["reason"] == Reason.no_user] >> INDEX_BITS)
     rows = np.searchsorted(messages.offsets, suspects).tolist()
-    return {row: control for row in rows if (control := read_control(messages.values[row]))}
+    # One that is dated past any possible event stays a reject: it would make all that follows late, for good.
+    ahead_us = int(settings.future_minutes * MINUTE_US) + DAY_US
+    return {
+        row: control
+        for row in rows
+        if (control := read_control(messages.values[row]))
+        and to_number(control.through) * DAY_US <= int(messages.stamps_ms[row]) * 1000 + ahead_us
+    }

@@ -69,7 +69,7 @@ class Settings:
         "local", "encoding", "What a time without an offset is.", choices=("local", "utc")
     )
     expire_days: int = setting(
-        400, "encoding", "Dates without a visit after which a user is forgotten.", within=(1, 36_500)
+        730, "encoding", "Dates after which an idle user, or a sampled day, goes.", within=(1, 36_500)
     )
 
     tree: str = setting("adaptive", "tree", "The kind of tree.", choices=("adaptive", "fixed"))

@@ -81,7 +81,10 @@ def close(user, day, visits, history):
         counts[place] = counts.get(place, 0) - 1  # negative, so that a plain sort gives the ranking
     history[0] += 1
     history[1] += len(distinct)
-    top = {place: rank for rank, (_, place) in enumerate(sorted(zip(counts.values(), counts, strict=True))[:MAX_RANK])}
+    top = {
+        place: rank
+        for rank, (_, place) in enumerate(sorted(zip(counts.values(), counts, strict=True))[:MAX_RANK])
+    }
     slots = {}
     for (_, place), slot in distinct.items():
         slots.setdefault(slot, []).append(top.get(place, MAX_RANK))

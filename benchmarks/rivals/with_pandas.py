@@ -14,12 +14,22 @@ from sklearn.cluster import MiniBatchKMeans
 
 SLOTS, MAX_RANK = 48, 4
 
-rows = pd.read_csv(sys.argv[1], engine="pyarrow", usecols=["user", "time", "place"], dtype={"time": "string[pyarrow]"}, dtype_backend="pyarrow")
+rows = pd.read_csv(
+    sys.argv[1],
+    engine="pyarrow",
+    usecols=["user", "time", "place"],
+    dtype={"time": "string[pyarrow]"},
+    dtype_backend="pyarrow",
+)
 rows = rows.dropna()
 # Each distinct time is parsed once. Its first 19 characters are the local clock.
 time, spellings = pd.factorize(rows["time"])
-local = pd.to_datetime(spellings.str[:19], format="%Y-%m-%dT%H:%M:%S").to_numpy("datetime64[m]").astype(np.int64)
-rows = pd.DataFrame({"user": pd.factorize(rows["user"])[0], "place": pd.factorize(rows["place"])[0], "time": time})
+local = (
+    pd.to_datetime(spellings.str[:19], format="%Y-%m-%dT%H:%M:%S").to_numpy("datetime64[m]").astype(np.int64)
+)
+rows = pd.DataFrame(
+    {"user": pd.factorize(rows["user"])[0], "place": pd.factorize(rows["place"])[0], "time": time}
+)
 rows = rows.astype(np.int32).drop_duplicates()
 rows["date"], rows["slot"] = np.divmod((local // 30).astype(np.int32)[rows.pop("time")], SLOTS)
 
@@ -32,7 +42,9 @@ day, sizes = by_day.ngroup().to_numpy(), by_day.size().groupby(level="user")
 warm = ((sizes.cumcount() >= 4) & (sizes.cumsum() >= 10)).to_numpy()
 slot = pd.factorize(day * SLOTS + rows["slot"].to_numpy())[0]
 share = (1 / np.bincount(slot)).astype(np.float32)[slot]
-days = csr_array((share, (day.astype(np.int32), column.astype(np.int32))), shape=(len(warm), SLOTS * (MAX_RANK + 1)))
+days = csr_array(
+    (share, (day.astype(np.int32), column.astype(np.int32))), shape=(len(warm), SLOTS * (MAX_RANK + 1))
+)
 
 MiniBatchKMeans(32, batch_size=4096, n_init=1, compute_labels=False, random_state=0).fit(days[warm])
 print(json.dumps({"days": len(warm), "warm": int(warm.sum())}))

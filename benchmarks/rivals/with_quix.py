@@ -34,6 +34,8 @@ with tempfile.TemporaryDirectory(dir=os.environ["RIVAL_FOLDER"]) as folder:
         producer_extra_config={"linger.ms": 100},
     )
     stream = app.dataframe(app.topic(job.INPUT, value_deserializer="bytes"))
-    stream.apply(days_of, stateful=True, expand=True).to_topic(app.topic(job.OUTPUT, value_serializer="bytes"))
+    stream.apply(days_of, stateful=True, expand=True).to_topic(
+        app.topic(job.OUTPUT, value_serializer="bytes")
+    )
     job.tune_collector()
     app.run(timeout=2)

@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import json
 import sys
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -17,12 +16,11 @@ import polars as pl
 
 from mobtree_stream.arrays import join_records
 from mobtree_stream.checkins.check import Checked, check
-from mobtree_stream.checkins.columns import choose_columns, describe, parse_mapping
+from mobtree_stream.checkins.columns import choose_columns, parse_mapping
 from mobtree_stream.checkins.delimited import read_delimited
 from mobtree_stream.checkins.events import Events
 from mobtree_stream.checkins.json_files import is_json, read_json
 from mobtree_stream.checkins.limits import MAX_MESSAGE_BYTES
-from mobtree_stream.checkins.messages import MessageReader
 from mobtree_stream.checkins.pseudonyms import Pseudonyms
 from mobtree_stream.checkins.records import SIGHTING, VISIT, Sightings, Visits
 from mobtree_stream.checkins.rejects import REJECTED, Rejected
@@ -148,5 +146,3 @@ def _read_frame(frame: pl.LazyFrame, settings: Settings) -> _Read:
             done += len(rows)
 
     return reader.columns, events()
-
-

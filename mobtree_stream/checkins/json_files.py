@@ -35,7 +35,9 @@ def read_json(blocks: Iterator[str], settings: Settings) -> tuple[dict[str, str]
         raise InputError("no line is a whole JSON object. Write one event a line, or one array of events.")
     columns = describe(choose_columns(names, [], parse_mapping(settings.columns)), names)
     reader = MessageReader(columns)
-    return columns, (reader.read(values, np.array(lines, np.int64)) for values, lines in chain([first], batches))
+    return columns, (
+        reader.read(values, np.array(lines, np.int64)) for values, lines in chain([first], batches)
+    )
 
 
 def _lines(blocks: Iterator[str]) -> Iterator[_Messages]:

@@ -1,6 +1,6 @@
 """Limits on input. Each is far above real use; what passes one becomes a reject."""
 
-MAX_MESSAGE_BYTES = 16 * 2**20
+MAX_MESSAGE_BYTES = 4 * 2**20  # four times Kafka's default; decoding can take eighty times as much memory
 MAX_EVENTS_PER_MESSAGE = 250_000
 MAX_ID_BYTES = 1024
 MAX_VISITS_PER_DAY = 100_000  # for one user: more than one a second

@@ -75,7 +75,11 @@ def evaluate(config: Config, files: list[str], users: int | None, sweep: bool, o
         if sweep and out:
             with display.progress("Sweeping", 1) as advance:
                 paths = protocol.sweep(
-                    history.visits(), config.settings, out, users, lambda _, total: advance(1 / total)
+                    history.visits(),
+                    config.settings,
+                    out,
+                    users,
+                    lambda done, total: advance(bool(done) / total),
                 )
             display.say(f"Wrote {', '.join(map(str, paths))}")
 
