@@ -36,7 +36,9 @@ def gather_rows(starts: NDArray[np.int64], rows: NDArray[Any]) -> tuple[NDArray[
     first = starts[:-1][rows]
     lengths = starts[1:][rows] - first
     picked = starts_of(lengths)
-    return picked, np.repeat(first - picked[:-1], lengths) + np.arange(picked[-1])
+    entries = np.repeat(first - picked[:-1], lengths)
+    entries += np.arange(picked[-1])
+    return picked, entries
 
 
 def join_records(parts: Sequence[NDArray[np.void]]) -> NDArray[np.void]:

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from typing import Protocol, TypeVar
 
 import numpy as np
+import polars as pl
 
 from mobtree_stream.account import Account
 from mobtree_stream.arrays import join_records
@@ -17,6 +18,7 @@ from mobtree_stream.days.encode import whole_dates
 from mobtree_stream.days.ranks import RankTables
 from mobtree_stream.days.shard import close_and_count
 from mobtree_stream.errors import InputError
+from mobtree_stream.parallel import map_ahead
 from mobtree_stream.settings import Settings
 from mobtree_stream.spill import Spill
 
@@ -40,7 +42,7 @@ class History(ExitStack):
     def __init__(self, *, with_sightings: bool, with_ids: bool = False) -> None:
         super().__init__()
         self.account = Account()
-        self.ids: dict[int, str] = {}  # with `with_ids`, the id behind each user's hash
+        self._ids: list[pl.DataFrame] = []
         self._with_sightings, self._with_ids = with_sightings, with_ids
         self._visits, self._sightings = self.enter_context(Spill(VISIT)), self.enter_context(Spill(SIGHTING))
         self._rejects = [np.empty(0, REJECTED)]
@@ -50,10 +52,17 @@ class History(ExitStack):
         for events, checked in reading:
             self.add(checked.visits, checked.rejects, checked.sightings)
             if self._with_ids:
-                users, first = np.unique(checked.visits["user"], return_index=True)
-                self.ids.update(
-                    zip(users.tolist(), events.table["user"].filter(checked.accepted)[first], strict=True)
-                )
+                self._note_ids(checked.visits, events.table["user"].filter(checked.accepted))
+
+    @property
+    def ids(self) -> dict[int, str]:
+        """With `with_ids`, the id behind each user's hash."""
+        return dict(pl.concat(self._ids).unique("user").iter_rows())
+
+    def _note_ids(self, visits: Visits, ids: pl.Series) -> None:
+        self._ids.append(pl.DataFrame({"user": visits["user"], "id": ids}))
+        if sum(map(len, self._ids[1:])) > 8 * len(self._ids[0]):
+            self._ids = [pl.concat(self._ids).unique("user")]
 
     def add(self, visits: Visits, rejects: Rejected, sightings: Callable[[], Sightings]) -> None:
         self.account.received += len(visits) + len(rejects)
@@ -83,17 +92,27 @@ class History(ExitStack):
     def encode(self, settings: Settings, track: Track = untracked) -> Days:
         """All the days, sorted by date and user. Call it once: it adds to the account."""
         self._require_events()
-        parts = []
         total = -(-int(self._visits.counts.sum()) // _VISITS_AT_ONCE)
-        for visits in track(self._visits.in_parts(_VISITS_AT_ONCE), total, "Encoding"):
-            dates = whole_dates(visits)
-            parts.append(
-                close_and_count(RankTables.blank(len(dates.users)), dates, settings, self.account)[1]
+
+        def close(visits: Visits) -> tuple[Days, Account, Rejected]:
+            dates, account = whole_dates(visits), Account()
+            return (
+                close_and_count(RankTables.blank(len(dates.users)), dates, settings, account)[1],
+                account,
+                dates.rejects,
             )
-            self._rejects.append(dates.rejects)
+
+        parts = []
+        for days, account, rejects in track(
+            map_ahead(close, self._visits.in_parts(_VISITS_AT_ONCE)), total, "Encoding"
+        ):
+            parts.append(days)
+            self.account = Account.total([self.account, account])
+            self._rejects.append(rejects)
         days = Days.join(parts)
+        parts.clear()
         # The parts hold rising ranges of users, so a stable sort by date is enough.
-        return days if len(parts) == 1 else days[np.argsort(days.date.astype(np.uint16), kind="stable")]
+        return days[np.argsort(days.date.astype(np.uint16), kind="stable")]
 
     def _require_events(self) -> None:
         if self._visits.counts.any():

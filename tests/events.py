@@ -48,7 +48,7 @@ def random_events(seed, count=600):
     days = [datetime.fromisoformat(day).replace(tzinfo=UTC) for day in rng.sample(_CLOCK_CHANGES, 3)]
     moments = [rng.choice(days) + timedelta(minutes=rng.randrange(-2000, 2000)) for _ in range(count // 3)]
     for moment in sorted(rng.choices(moments, k=count)):
-        user = rng.choice(["7", 7, "007", "NA", 2**63 + 5, "zoë", "u1", "u2"])
+        user = rng.choice(["7", 7, "007", "NA", 2**63 + 5, "zoë", "u" * 14, "u" * 300])
         zone = rng.choice(list(ZONES)) if rng.random() < 0.2 else list(ZONES)[len(str(user)) % len(ZONES)]
         moment += timedelta(milliseconds=rng.choice([0, 0, 0, 250]))
         time = rng.choice(
@@ -64,7 +64,7 @@ def random_events(seed, count=600):
         where = {"lat": ZONES[zone]["lat"] + rng.choice([0, 0.004]), "lon": ZONES[zone]["lon"]}
         more = rng.choice([where, where, where | {"tz": zone}, where | {"tz": rng.choice([0, 540, -720])}])
         events += [
-            event(user, time, rng.choice([None, "1", 1, "01", "a", "b", "c", "d"]), **more)
+            event(user, time, rng.choice([None, "1", 1, "01", "a", "a\0", "c" * 15, "d" * 31]), **more)
         ] * rng.choice([1, 1, 1, 2])
     return events
 

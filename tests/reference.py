@@ -7,7 +7,6 @@ from zoneinfo import ZoneInfo
 
 import h3
 import tzfpy
-import xxhash
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 
@@ -16,14 +15,12 @@ def reference_days(events, secret, settings):
     by_user = defaultdict(lambda: defaultdict(dict))
     for event in events:
         local = local_time(event, settings)
-        user = xxhash.xxh3_64_intdigest(str(event["user"]).encode())
-        if event.get("place") is None:
-            place = h3.str_to_int(h3.latlng_to_cell(event["lat"], event["lon"], settings.place_resolution))
-        else:
-            place = xxhash.xxh3_64_intdigest(str(event["place"]).encode())
-        visit = (local.astimezone(UTC), keyed(secret, "place", user, place))
+        user, place = mac(secret, "user", bytes(16), event["user"]), event.get("place")
+        if place is None:
+            place = f"\ufffd{h3.str_to_int(h3.latlng_to_cell(event['lat'], event['lon'], settings.place_resolution))}"
+        visit = (local.astimezone(UTC), int.from_bytes(mac(secret, "place", user, place)[:8], "little"))
         slot = (local.hour * 60 + local.minute) // settings.slot_minutes
-        visits = by_user[keyed(secret, "user", user, 0)][local.date()]
+        visits = by_user[int.from_bytes(user[:8], "little")][local.date()]
         visits[visit] = min(slot, visits.get(visit, slot))
 
     days = []
@@ -73,7 +70,12 @@ def local_time(event, settings):
     return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(zone)
 
 
-def keyed(secret, purpose, first, second):
-    key = hmac.digest(secret, f"mobtree {purpose}".encode(), "sha256")
-    block = first.to_bytes(8, "little") + second.to_bytes(8, "little")
-    return int.from_bytes(Cipher(algorithms.AES(key), modes.ECB()).encryptor().update(block)[:8], "little")
+def mac(secret, purpose, start, name):
+    """The last block of AES-CBC over the id's length and bytes."""
+    key, data = hmac.digest(secret, f"mobtree {purpose}".encode(), "sha256"), str(name).encode()
+    message = len(data).to_bytes(2, "little") + data
+    return (
+        Cipher(algorithms.AES(key), modes.CBC(start))
+        .encryptor()
+        .update(message + bytes(-len(message) % 16))[-16:]
+    )

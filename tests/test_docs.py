@@ -30,7 +30,8 @@ def settings_tables():
             values = (
                 f"{within[0]:,} to {within[1]:,}" if within else ", ".join(field.metadata["choices"] or ())
             )
-            yield f"| `{spelled(field.name)}` | {default if field.default is None else field.default} | {values} | {meaning} |\n"
+            default = default if field.default is None else field.default
+            yield f"| `{spelled(field.name)}` | {default} | {values} | {meaning} |\n"
 
 
 def test_the_settings_page_lists_every_setting():

@@ -10,12 +10,10 @@ import hmac
 import os
 from datetime import UTC, date, datetime, timedelta
 from functools import cache
-from struct import Struct
 from typing import Annotated
 
 import msgspec
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-from xxhash import xxh3_64_intdigest
 
 KAFKA, INPUT, OUTPUT = os.environ["MOBTREE_KAFKA"], os.environ["RIVAL_INPUT"], os.environ["RIVAL_OUTPUT"]
 EVENTS = int(os.environ["RIVAL_EVENTS"])
@@ -35,7 +33,7 @@ def _cipher(purpose):
     return Cipher(algorithms.AES(key), modes.ECB()).encryptor().update
 
 
-_decode, _block, _first = msgspec.json.Decoder(Event).decode, Struct("<QQ").pack, Struct("<Q8x").unpack
+_decode = msgspec.json.Decoder(Event).decode
 _encrypt_user, _encrypt_place = _cipher(b"user"), _cipher(b"place")
 _LATEST = (datetime.now(UTC) + timedelta(hours=1)).timestamp()
 
@@ -45,15 +43,24 @@ def tune_collector():
     gc.set_threshold(500_000, 50, 100)
 
 
+def _mac(encrypt, state, name):
+    data = str(name).encode()
+    message = len(data).to_bytes(2, "little") + data
+    for at in range(0, len(message), 16):
+        block = state ^ int.from_bytes(message[at : at + 16], "little")
+        state = int.from_bytes(encrypt(block.to_bytes(16, "little")), "little")
+    return state
+
+
 @cache
 def _user(name):
-    digest = xxh3_64_intdigest(str(name).encode())
-    return f"{_first(_encrypt_user(_block(digest, 0)))[0]:016x}", digest
+    state = _mac(_encrypt_user, 0, name)
+    return f"{state % 2**64:016x}", state
 
 
 @cache
-def _place(digest, name):
-    return _first(_encrypt_place(_block(digest, xxh3_64_intdigest(str(name).encode()))))[0]
+def _place(state, name):
+    return _mac(_encrypt_place, state, name) % 2**64
 
 
 @cache
@@ -70,8 +77,8 @@ def visit_of(value):
     time = event.time
     if (instant := time.timestamp()) > _LATEST:
         return None
-    user, digest = _user(event.user)
-    return user, time.toordinal(), instant, _place(digest, event.place), time.hour * 2 + time.minute // 30
+    user, state = _user(event.user)
+    return user, time.toordinal(), instant, _place(state, event.place), time.hour * 2 + time.minute // 30
 
 
 def close(user, day, visits, history):

@@ -2,6 +2,7 @@
 
 import datetime
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from mobtree_stream.checkins.events import UNUSABLE, Events
 from mobtree_stream.checkins.limits import EARLIEST_YEAR, MAX_ID_BYTES
-from mobtree_stream.checkins.pseudonyms import Hashes, Pseudonyms, digests
+from mobtree_stream.checkins.pseudonyms import Pseudonyms
 from mobtree_stream.checkins.records import SIGHTING, VISIT, Sightings, Visits
 from mobtree_stream.checkins.rejects import Reason, Rejected, rejected
 from mobtree_stream.checkins.times import parse_times
@@ -77,20 +78,17 @@ def check(
             reason[found & (reason == 0)] = code
     accepted = reason == 0
 
-    user = _digests(table["user"], accepted)
-    place = np.zeros(len(events), np.uint64)
-    place[accepted & ~no_place] = _digests(table["place"], accepted & ~no_place)
-    if (unnamed := accepted & no_place).any():
-        place[unnamed] = _cells(lat[unnamed], lon[unnamed], settings.place_resolution)
+    user, place = table["user"], table["place"]
+    if (unnamed := np.flatnonzero(accepted & no_place)).size:
+        place = place.clone().scatter(unnamed, _cells(lat[unnamed], lon[unnamed], settings.place_resolution))
+    kept: Any = slice(None)
+    if not accepted.all():
+        kept, user, place = accepted, user.filter(accepted), place.filter(accepted)
 
     visits = np.empty(len(user), VISIT)
-    visits["user"], visits["place"] = pseudonyms.users(user), pseudonyms.places(user, place[accepted])
-    visits["instant"], visits["position"], visits["source"] = (
-        instant[accepted],
-        events.position[accepted],
-        source,
-    )
-    minute = local[accepted] // MINUTE_US
+    visits["user"], visits["place"] = pseudonyms.of_visits(user, place)
+    visits["instant"], visits["position"], visits["source"] = instant[kept], events.position[kept], source
+    minute = local[kept] // MINUTE_US
     visits["date"] = date = minute // 1440
     visits["slot"] = (minute - date * 1440) // settings.slot_minutes
     rejects = rejected(events.position[~accepted], source, reason[~accepted])
@@ -104,8 +102,10 @@ def _blank(values: pl.Series) -> _Mask:
 def _faults_of_id(ids: pl.Series) -> tuple[_Mask, _Mask]:
     """Which ids are missing, and which unusable. Broken UTF-8 would make two ids look the same."""
     length = ids.str.len_bytes().fill_null(0).to_numpy()
-    broken = ids.str.contains(UNUSABLE, literal=True).fill_null(False).to_numpy()
-    return length == 0, broken | (length > MAX_ID_BYTES)
+    unusable = length > MAX_ID_BYTES
+    if not ids.str.join("").item().isascii():
+        unusable |= ids.str.contains(UNUSABLE, literal=True).fill_null(False).to_numpy()
+    return length == 0, unusable
 
 
 def _coordinates(lat_given: pl.Series, lon_given: pl.Series) -> tuple[_Degrees, _Degrees, _Mask, _Mask]:
@@ -118,13 +118,8 @@ def _coordinates(lat_given: pl.Series, lon_given: pl.Series) -> tuple[_Degrees, 
     return np.where(known, lat, np.nan), np.where(known, lon, np.nan), swapped, ~valid & ~absent
 
 
-def _digests(ids: pl.Series, wanted: _Mask) -> Hashes:
-    return digests((ids if wanted.all() else ids.filter(wanted)).cast(pl.Binary).to_list())
+def _cells(lat: _Degrees, lon: _Degrees, resolution: int) -> pl.Series:
+    """Each H3 cell as an id that no sender can give."""
+    from h3ronpy.vector import coordinates_to_cells  # slow to import, and named places never need it
 
-
-def _cells(lat: _Degrees, lon: _Degrees, resolution: int) -> Hashes:
-    from h3ronpy.vector import (
-        coordinates_to_cells,
-    )  # slow to import, and events that name places never need it
-
-    return np.asarray(coordinates_to_cells(lat, lon, resolution), np.uint64)
+    return UNUSABLE + pl.Series(np.asarray(coordinates_to_cells(lat, lon, resolution))).cast(pl.String)

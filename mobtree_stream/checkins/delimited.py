@@ -51,8 +51,9 @@ def read_delimited(blocks: Iterator[str], settings: Settings) -> tuple[dict[str,
         line = layout.first_row + 1
         body = "".join(first.split("\n", layout.first_row)[layout.first_row :])
         for block in _with_whole_rows(chain([body], blocks)):
-            yield reader.read(*_parse(block, line, layout))
-            line += block.count("\n")
+            count = block.count("\n")
+            yield reader.read(*_parse(block, line, count, layout))
+            line += count
 
     return reader.columns, events()
 
@@ -114,7 +115,7 @@ def _with_whole_rows(blocks: Iterator[str]) -> Iterator[str]:
     held = ""
     for block in blocks:
         block, held = held + block, ""
-        if block.count('"') % 2:
+        if '"' in block and block.count('"') % 2:
             cut, quotes = len(block), 0
             for _ in range(_MAX_LINES_OF_A_ROW):
                 start = block.rfind("\n", 0, max(cut - 1, 0)) + 1
@@ -129,16 +130,17 @@ def _with_whole_rows(blocks: Iterator[str]) -> Iterator[str]:
 
 
 def _parse(
-    block: str, line: int, layout: _Layout
+    block: str, line: int, count: int, layout: _Layout
 ) -> tuple[pl.DataFrame, NDArray[np.int64], NDArray[np.uint8]]:
-    """A block's rows as text, with their lines and faults. Empty rows and repeated headers are left out."""
+    """The rows of `count` lines as text, with their lines and faults. Empty rows and repeated headers are left out."""
     schema = {str(column): pl.String for column in range(len(layout.names))}
     try:
         rows = pl.read_csv(block.encode(), has_header=False, schema=schema, separator=layout.separator)
     except pl.exceptions.PolarsError:
         rows = None
-    padded = layout.separator == " " or f'{layout.separator} "' in block
-    if rows is not None and len(rows) == block.count("\n") and not padded:
+    quoted = '"' in block
+    padded = layout.separator == " " or (quoted and f'{layout.separator} "' in block)
+    if rows is not None and len(rows) == count and not padded:
         lines, fault = np.arange(line, line + len(rows)), np.zeros(len(rows), np.uint8)
     else:
         numbers, found = zip(*_rows_one_by_one(block, layout), strict=True)
@@ -147,11 +149,15 @@ def _parse(
         lines = np.array(numbers) + line
         fault = np.array([0 if row else Reason.bad_row for row in found], np.uint8)
 
-    rows = rows.select(pl.all().str.strip_chars())
+    if " " in block or not block.isascii() or (layout.separator != "\t" and "\t" in block):
+        rows = rows.select(pl.all().str.strip_chars())
+    first = rows.to_series()
+    if not (first.has_nulls() or (first == "").any() or (first == layout.names[0]).any()):
+        return rows, lines, fault
     empty = pl.all_horizontal(pl.all().fill_null("") == "")
     header = pl.all_horizontal(pl.nth(at).eq_missing(name) for at, name in enumerate(layout.names) if name)
     keep = ~rows.select(empty | (header & layout.has_header)).to_series().to_numpy() | (fault > 0)
-    return (rows, lines, fault) if keep.all() else (rows.filter(keep), lines[keep], fault[keep])
+    return rows.filter(keep), lines[keep], fault[keep]
 
 
 def _rows_one_by_one(block: str, layout: _Layout) -> Iterator[tuple[int, list[str] | None]]:

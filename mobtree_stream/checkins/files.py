@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import IO
@@ -26,13 +27,14 @@ from mobtree_stream.checkins.records import SIGHTING, VISIT, Sightings, Visits
 from mobtree_stream.checkins.rejects import REJECTED, Rejected
 from mobtree_stream.checkins.tables import TableReader
 from mobtree_stream.errors import InputError
+from mobtree_stream.parallel import map_ahead
 from mobtree_stream.settings import Settings
 
 Source = str | Path | pl.DataFrame
 NO_CLOCK = 4_102_444_800_000_000
 """An arrival time, 2100-01-01, for callers who have no clock to give."""
 
-_BLOCK_CHARACTERS = 2**24
+_BLOCK_CHARACTERS = 2**22
 _BLOCK_ROWS = 250_000
 _Read = tuple[dict[str, str], Iterator[Events]]  # the columns chosen, and the events
 
@@ -60,11 +62,14 @@ class Reading:
 
     def __iter__(self) -> Iterator[tuple[Events, Checked]]:
         pseudonyms = Pseudonyms(self.secret)
+
+        def with_check(events: Events, source: int) -> tuple[Events, Checked]:
+            return events, check(events, source, self.arrival_us, self.settings, pseudonyms)
+
         for number, (source, name) in enumerate(zip(self.sources, self.names, strict=True)):
             with blaming(name), ExitStack() as stack:
                 self.columns[name], blocks = self._open(source, stack)
-                for events in blocks:
-                    checked = check(events, number, self.arrival_us, self.settings, pseudonyms)
+                for events, checked in map_ahead(partial(with_check, source=number), blocks):
                     self.received += len(events)
                     self._rejects.append(checked.rejects)
                     yield events, checked

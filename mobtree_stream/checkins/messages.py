@@ -4,8 +4,9 @@ import datetime
 import json
 import math
 from collections.abc import Mapping, Sequence
-from itertools import chain, groupby
-from operator import attrgetter
+from functools import reduce
+from itertools import groupby
+from operator import attrgetter, iadd
 from types import NoneType
 from typing import Any
 
@@ -109,7 +110,7 @@ class MessageReader:
                 faults += found
         starts = starts_of(np.array(sizes))
         position = np.repeat((records << INDEX_BITS) - starts[:-1], sizes) + np.arange(starts[-1])
-        columns = [list(chain.from_iterable(column)) for column in zip(*parts, strict=True)]
+        columns = [reduce(iadd, column, []) for column in zip(*parts, strict=True)]
         return Events(_table(columns), position, np.frombuffer(bytes(faults), np.uint8))
 
     def _open(self, item: Any) -> tuple[_Columns, list[int]]:
@@ -138,6 +139,8 @@ def _table(columns: _Columns) -> pl.DataFrame:
 
 
 def _series(field: str, values: list[Any]) -> pl.Series:
+    if values and values[0] is None and values.count(None) == len(values):
+        return pl.Series(field, dtype=pl.String).clear(len(values))
     kinds = set(map(type, values)) - {NoneType}
     try:
         if kinds <= {str}:

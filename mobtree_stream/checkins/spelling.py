@@ -5,9 +5,9 @@ import re
 
 import polars as pl
 
+from mobtree_stream.checkins.times import is_rfc3339, parse_offset
 from mobtree_stream.errors import InputError
 
-_NEEDS_NOTHING = r"^([0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}[0-9:.]*(Z|[+-][0-9:]+)?|[0-9.]*)$"
 _PARTS = (
     r"(?i)^(?<before>.*?)(?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})(?::(?<second>[0-9]{2})(?<fraction>[.,][0-9]+)?)?"
     r"\s*(?:(?<half>[ap])\.?m\.?)?\s*(?<zone>(?:utc|gmt)?[+-][0-9:]+|utc|gmt|z)?(?<after>.*)$"
@@ -33,7 +33,10 @@ class TimeSpelling:
 
     def respell(self, text: pl.Series, lines: pl.Series) -> pl.Series:
         """What cannot be understood is left as it is, to be rejected."""
-        rows = (~text.str.contains(_NEEDS_NOTHING)).arg_true()
+        rows = pl.Series(~is_rfc3339(text)).arg_true()
+        rows = rows.filter(
+            text.gather(rows).cast(pl.Float64, strict=False).is_null()
+        )  # an epoch needs nothing
         if not len(rows):
             return text
         odd = text.gather(rows).str.normalize("NFKC")  # full-width digits, and narrow spaces before AM and PM
@@ -44,6 +47,7 @@ class TimeSpelling:
         order = self._order or self._settle(readings, spellings)
         dates = [reading.get(order) for reading in readings]
 
+        zones = parts["zone"].drop_nulls().unique().to_list()
         hour, half = pl.col("hour").cast(pl.Int32), pl.col("half").str.to_lowercase()
         hour = pl.when(half.is_null() | (hour > 12)).then(hour).otherwise(hour % 12 + 12 * (half == "p"))
         spelled = pl.format(
@@ -53,7 +57,9 @@ class TimeSpelling:
             pl.col("minute"),
             pl.col("second").fill_null("00"),
             pl.col("fraction").fill_null("").str.replace(",", "."),
-            pl.col("zone").fill_null(""),
+            pl.col("zone").replace_strict(
+                zones, list(map(_offset, zones)), default="", return_dtype=pl.String
+            ),
         )
         return text.clone().scatter(rows, parts.select(spelled).to_series().fill_null(odd))
 
@@ -70,6 +76,13 @@ class TimeSpelling:
                     "month comes first. Set --date-order dmy or --date-order mdy."
                 )
         return "dmy"
+
+
+def _offset(spelling: str) -> str:
+    minutes = parse_offset(spelling)
+    if minutes is None:
+        return spelling
+    return "{}{:02}:{:02}".format("-" if minutes < 0 else "+", *divmod(abs(minutes), 60))
 
 
 def _readings(spelling: str) -> dict[str, str]:

@@ -3,12 +3,14 @@
 import datetime
 import re
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from mobtree_stream.checkins.events import text_bytes
+from mobtree_stream.compiled import compiled
 from mobtree_stream.dates import MINUTE_US
 
 NAIVE = 2**15 - 1
@@ -21,6 +23,8 @@ _MICROSECOND = datetime.timedelta(microseconds=1)
 _FIRST_MILLISECONDS = 1e11  # as seconds the year 5138, as milliseconds 1973
 _LAST_US = 5.6e15  # the year 2147: far enough to be rejected as future, and its date fits in 16 bits
 _WITH_CLOCK = re.compile(r"[\dW-]{8,10}[T ]\d\d:?\d\d", re.ASCII)
+_MONTH_STARTS = np.arange("1970-01", "2200-02", dtype="datetime64[M]").astype("datetime64[D]").view(np.int64)
+_DASH, _PLUS, _COLON, _POINT, _SPACE, _T, _Z, _ZERO = b"-+:. TZ0"
 
 
 class Times(NamedTuple):
@@ -41,7 +45,6 @@ def parse_times(values: pl.Series) -> Times:
     return Times(clock.clip(0, int(_LAST_US)), offset, offset != _INVALID)
 
 
-@lru_cache(maxsize=1024)
 def parse_offset(text: str) -> int | None:
     """Minutes east of `Z`, `+09:00` and the like; None for anything that no place on Earth uses."""
     text = text.strip().upper()
@@ -57,28 +60,56 @@ def on_earth(minutes_east: int) -> bool:
     return -12 * 60 <= minutes_east <= 14 * 60 and minutes_east % 15 == 0
 
 
+def is_rfc3339(text: pl.Series) -> NDArray[np.bool_]:
+    usual: NDArray[np.bool_] = _usual_form(text)[1] != _INVALID
+    return usual
+
+
 def _usual_form(text: pl.Series) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """RFC 3339, whose first 19 characters have fixed places."""
-    head, tail = text.str.slice(0, 19), text.str.slice(19).fill_null("")
-    seconds = _fixed(head, "T")
-    if seconds.null_count():
-        seconds = seconds.fill_null(_fixed(head, " "))
-    clock = seconds.fill_null(0).to_numpy(writable=True)
-    fractional = tail.str.starts_with(".")
-    if fractional.any():
-        zone = tail.str.slice(1).str.strip_chars_start("0123456789").zip_with(fractional, tail)
-        fraction = tail.str.head(tail.str.len_chars() - zone.str.len_chars()).str.slice(1, 6)
-        clock += fraction.str.pad_end(6, "0").cast(pl.Int64).to_numpy()
-        tail = zone
-    spellings = tail.unique().to_list()
-    offsets = [NAIVE if not spelling else parse_offset(spelling[:32]) for spelling in spellings]
-    offset = tail.replace_strict(spellings, offsets, return_dtype=pl.Int64).fill_null(_INVALID)
-    return clock, np.where(seconds.is_null().to_numpy(), _INVALID, offset.to_numpy())
+    clock, offset = np.zeros(len(text), np.int64), np.full(len(text), _INVALID)
+    _read_rfc3339(*text_bytes(text), _MONTH_STARTS, clock, offset)
+    return clock, offset
 
 
-def _fixed(head: pl.Series, between: str) -> pl.Series:
-    parsed = head.str.to_datetime(f"%Y-%m-%d{between}%H:%M:%S", time_unit="us", strict=False, cache=False)
-    return parsed.to_physical()
+@compiled
+def _read_rfc3339(data: Any, starts: Any, month_starts: Any, clock: Any, offset: Any) -> None:
+    """Nearly all times have this form, and a loop over its fixed places is ten times faster than strptime."""
+    for row in range(len(clock)):
+        at, end = starts[row], starts[row + 1]
+        if end - at < 19 or not data[at + 4] == data[at + 7] == _DASH or data[at + 10] not in (_T, _SPACE):
+            continue
+        year, month = _pair(data, at) * 100 + _pair(data, at + 2), _pair(data, at + 5)
+        hour, minute, second = _pair(data, at + 11), _pair(data, at + 14), _pair(data, at + 17)
+        if not (1970 <= year < 2200 and 1 <= month <= 12 and hour < 24 and minute < 60 and second <= 60):
+            continue
+        months = (year - 1970) * 12 + month - 1
+        date = month_starts[months] + _pair(data, at + 8) - 1
+        if not (
+            month_starts[months] <= date < month_starts[months + 1]
+            and data[at + 13] == data[at + 16] == _COLON
+        ):
+            continue
+        micros, at = (((date * 24 + hour) * 60 + minute) * 60 + min(second, 59)) * 1_000_000, at + 19
+        if at < end and data[at] == _POINT:
+            unit, at = 100_000, at + 1
+            while at < end and _ZERO <= data[at] <= _ZERO + 9:
+                micros, unit, at = micros + (np.int64(data[at]) - _ZERO) * unit, unit // 10, at + 1
+        clock[row] = micros
+        if at == end:
+            offset[row] = NAIVE
+        elif end - at == 1 and data[at] == _Z:
+            offset[row] = 0
+        elif end - at == 6 and data[at] in (_PLUS, _DASH) and data[at + 3] == _COLON:
+            east = _pair(data, at + 1) * 60 + _pair(data, at + 4)
+            if _pair(data, at + 4) in (0, 15, 30, 45) and east <= (14 if data[at] == _PLUS else 12) * 60:
+                offset[row] = east if data[at] == _PLUS else -east
+
+
+@compiled
+def _pair(data: Any, at: int) -> int:
+    """Two digits as a number; anything else as one that no field allows."""
+    tens, ones = int(np.int64(data[at])) - _ZERO, int(np.int64(data[at + 1])) - _ZERO
+    return tens * 10 + ones if 0 <= tens <= 9 and 0 <= ones <= 9 else 9999
 
 
 def _other_forms(text: pl.Series) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
@@ -101,7 +132,7 @@ def _epochs(numbers: pl.Series) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
 @lru_cache(maxsize=2**16)
 def _iso(text: str) -> tuple[int, int]:
     try:
-        moment = datetime.datetime.fromisoformat(text)
+        moment = datetime.datetime.fromisoformat(text.replace(" UTC", "Z"))
     except ValueError:
         return 0, _INVALID
     east = moment.utcoffset()

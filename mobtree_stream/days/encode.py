@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from mobtree_stream.arrays import run_starts
@@ -13,6 +12,7 @@ from mobtree_stream.checkins.records import Visits
 from mobtree_stream.checkins.rejects import Reason, Rejected, rejected
 from mobtree_stream.compiled import compiled
 from mobtree_stream.days.days import Days
+from mobtree_stream.days.order import sorted_without_duplicates
 from mobtree_stream.days.ranks import MAX_PLACES, PLACE, RankTables
 from mobtree_stream.settings import Settings
 
@@ -52,16 +52,9 @@ def encode_with_ranks_of(train: Visits, visits: Visits, settings: Settings) -> D
 
 
 def whole_dates(visits: Visits) -> WholeDates:
-    """Put visits in an order that owes nothing to their arrival."""
-    keys = ("user", "date", "instant", "place", "slot")
-    order = (
-        pl.DataFrame({key: visits[key] for key in keys}).select(pl.arg_sort_by(keys)).to_series().to_numpy()
-    )
-    visits = visits.take(order)
-    distinct = run_starts(*(visits[key] for key in keys[:4]))[:-1]
-    duplicates = len(visits) - len(distinct)
-    if duplicates:
-        visits = visits.take(distinct)
+    """Takes the visits of some dates in any order."""
+    received, visits = len(visits), sorted_without_duplicates(visits)
+    duplicates = received - len(visits)
 
     day_starts = run_starts(visits["user"], visits["date"])
     lengths = np.diff(day_starts)
@@ -96,7 +89,7 @@ def close_dates(
         warm,
     )
     date = visits["date"][first]
-    order = np.argsort((date - date.min(initial=2**31 - 1)).astype(np.uint32), kind="stable")
+    order = np.argsort(date.astype(np.uint16), kind="stable")
     column = visits["slot"] * np.uint16(settings.max_rank + 1) + rank
     starts = np.zeros(len(first) + 1, np.int64)
     columns, counts = np.empty(len(visits), np.uint16), np.empty(len(visits), np.uint32)

@@ -1,16 +1,19 @@
 import json
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta, timezone
 
 import msgpack
 import msgspec
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from mobtree_stream.checkins.limits import MAX_EVENTS_PER_MESSAGE, MAX_MESSAGE_BYTES
 from mobtree_stream.checkins.rejects import EXPLANATIONS, Reason, explain
+from mobtree_stream.checkins.times import parse_times
 from tests.events import TOKYO, checked, event, reasons
 
+EPOCH = datetime.fromtimestamp(0, UTC)
 INSTANT_US = 1_709_625_600_000_000  # 2024-03-05T08:00:00Z
 
 
@@ -29,6 +32,7 @@ INSTANT_US = 1_709_625_600_000_000  # 2024-03-05T08:00:00Z
         "2024-03-05T17:00:00+0900",
         "2024-03-05T03:00:00-05",
         "2024-03-05T08:00Z",
+        "2024-03-05 08:00:00 UTC",
         "20240305T080000Z",
         " 2024-03-05T08:00:00Z ",
         "2024-03-05T08:00:00",
@@ -169,3 +173,24 @@ def test_an_events_fate_does_not_depend_on_its_batch(changes):
     assert reasons(together) == [reason for each in alone for reason in reasons(each)]
     fields = ["place", "instant", "slot"]
     assert together.visits[fields].tolist() == [row for each in alone for row in each.visits[fields].tolist()]
+
+
+@given(
+    st.datetimes(datetime(1980, 1, 2), datetime(2025, 1, 1)),
+    st.integers(-48, 56),
+    st.integers(0, 31),
+    st.characters(),
+)
+def test_a_time_is_read_as_python_reads_it_and_a_foreign_character_spoils_it(moment, quarters, at, character):
+    text = moment.replace(tzinfo=timezone(timedelta(minutes=15 * quarters))).isoformat(
+        timespec="microseconds"
+    )
+    whole, changed = parse_times(
+        pl.Series([text, text[:at] + character.encode(errors="replace").decode() + text[at + 1 :]])
+    ).valid
+    result = checked([event(time=text)])
+    assert whole
+    assert result.visits["instant"].tolist() == [
+        (datetime.fromisoformat(text) - EPOCH) // timedelta(microseconds=1)
+    ]
+    assert not changed or character in "0123456789+-:.,TtZz" or character.isspace() or at == 19
