@@ -245,7 +245,16 @@ def _cause_of_refusal(services: Services) -> Iterator[None]:
         causes.extend(record.args or ())
         return False
 
-    logging.getLogger("aiokafka").addFilter(note)
+    logger = logging.getLogger("aiokafka")
+    level, logins = (
+        logger.level,
+        (AuthenticationFailedError, SaslAuthenticationFailed, UnsupportedSaslMechanismError),
+    )
+    handler, propagate = logging.Handler(), logger.propagate
+    handler.addFilter(note)
+    logger.addHandler(handler)
+    logger.propagate = False
+    logger.setLevel(logging.ERROR)
     try:
         yield
     except KafkaConnectionError as error:
@@ -253,11 +262,13 @@ def _cause_of_refusal(services: Services) -> Iterator[None]:
             raise MobtreeError(
                 f"Kafka's certificate at {services.kafka} is not trusted. Set --kafka-ca-file."
             ) from error
+        if any(isinstance(cause, logins) for cause in causes):
+            raise MobtreeError(
+                f"Kafka at {services.kafka} refused the login. Check --kafka-user, MOBTREE_KAFKA_PASSWORD "
+                "and --kafka-mechanism."
+            ) from error
         raise
-    except (AuthenticationFailedError, SaslAuthenticationFailed, UnsupportedSaslMechanismError) as error:
-        raise MobtreeError(
-            f"Kafka at {services.kafka} refused the login. Check --kafka-user, MOBTREE_KAFKA_PASSWORD "
-            "and --kafka-mechanism."
-        ) from error
     finally:
-        logging.getLogger("aiokafka").removeFilter(note)
+        logger.setLevel(level)
+        logger.removeHandler(handler)
+        logger.propagate = propagate

@@ -23,11 +23,16 @@ class Member:
     log: Path
     struck: bool = False  # by the harness, which then also sees to its end
 
+    @property
+    def last_words(self):
+        return self.log.read_text().strip().rpartition("\n")[2]
+
 
 class Fleet:
     def __init__(self, live, without="nothing"):
         self.live, self._without = live, without
         self.members, self.gave_up, self.problems = [], [], []
+        self.steady = asyncio.Lock()  # held while a server is away
 
     def start(self, roles=tuple(ROLES)):
         stem = self.live.folder / f"worker-{len(self.live.workers)}"
@@ -46,16 +51,21 @@ class Fleet:
         self.members.append(Member(process, tuple(roles), orders, log))
         return self.members[-1]
 
+    def unstruck(self):
+        """Those with whom neither a fault nor the supervisor is busy."""
+        return [member for member in self.members if not member.struck]
+
     async def supervise(self):
         """A worker may give up, if it says why and exits non-zero."""
         while True:
-            for member in [
-                each for each in self.members if not each.struck and each.process.poll() is not None
-            ]:
-                last_words = member.log.read_text().strip().rpartition("\n")[2]
-                clean = member.process.returncode == 1 and "Error:" in last_words and "bug" not in last_words
-                (self.gave_up if clean else self.problems).append(f"{member.log.name} ended: {last_words}")
-                self._replace(member)
+            while member := next((each for each in self.unstruck() if each.process.poll() is not None), None):
+                clean = member.process.returncode == 1 and "Error:" in member.last_words
+                (self.gave_up if clean else self.problems).append(
+                    f"{member.log.name} ended: {member.last_words}"
+                )
+                member.struck = True
+                async with self.steady:  # or it would be restarted in vain for as long as the outage lasts
+                    self._replace(member)
             await asyncio.sleep(0.2)
 
     async def kill(self, member, moment=None, role=None, *, replace=True):
@@ -67,7 +77,7 @@ class Fleet:
         await self._strike(member, signal.SIGTERM)
         try:
             if code := await asyncio.to_thread(member.process.wait, 60):
-                self.gave_up.append(f"{member.log.name} exited with {code} on SIGTERM")
+                self.gave_up.append(f"{member.log.name}, {code} at SIGTERM: {member.last_words}")
         except subprocess.TimeoutExpired:
             self.problems.append(f"{member.log.name} did not end on SIGTERM")
         self._replace(member, replace)
@@ -84,8 +94,8 @@ class Fleet:
             await asyncio.sleep(0.1)
 
     async def _strike(self, member, number, moment=None, role=None):
-        await self.started(member)
         member.struck = True
+        await self.started(member)
         if moment:
             member.orders.write_text(f"{number.name} {moment} {role}")
             for _ in range(_TRAP_SECONDS * 20):
@@ -97,5 +107,7 @@ class Fleet:
 
     def _replace(self, member, with_another=True):
         self.members.remove(member)
+        if "which is a bug" in member.log.read_text():
+            self.problems.append(f"{member.log.name} met a bug")
         if with_another:
             self.start(member.roles)

@@ -35,6 +35,7 @@ async def round_of(servers, folder, seeds, seconds, server_faults=SERVER_FAULTS,
 
     async def seeded(seed):
         async with trial(servers, folder, seed, LAYOUTS[seed % len(LAYOUTS)], without) as run:
+            run.fleet.steady = steady
             await together.wait()
             feeding, random = (
                 asyncio.create_task(run.feed.unreliably(seconds, steady)),
@@ -42,7 +43,8 @@ async def round_of(servers, folder, seeds, seconds, server_faults=SERVER_FAULTS,
             )
             while not feeding.done():
                 await asyncio.sleep(random.uniform(1, 4))
-                run.faults[await _strike(run.fleet, random)] += 1
+                if run.fleet.unstruck():
+                    run.faults[await _strike(run.fleet, random)] += 1
             await feeding
             await together.wait()
             try:
@@ -64,10 +66,12 @@ async def round_of(servers, folder, seeds, seconds, server_faults=SERVER_FAULTS,
 
 
 async def _strike(fleet, random):
-    fault, member = random.choice(WORKER_FAULTS), random.choice(fleet.members)
+    fault, member = random.choice(WORKER_FAULTS), random.choice(fleet.unstruck())
     moment, role = random.choice([None, "compute", "send", "commit", "commit"]), random.choice(member.roles)
     if fault == "join_and_leave":
-        await fleet.started(guest := fleet.start(random.sample(ALL, random.randint(1, len(ALL)))))
+        guest = fleet.start(random.sample(ALL, random.randint(1, len(ALL))))
+        guest.struck = True
+        await fleet.started(guest)
         await asyncio.sleep(random.uniform(2, 5))
         await fleet.terminate(guest, replace=False)
     elif fault == "terminate":
