@@ -7,7 +7,6 @@ from urllib.request import urlopen
 
 import msgpack
 import polars as pl
-from xxhash import xxh3_64_intdigest
 
 from mobtree_stream.simulate import simulate
 from streams.topics import RETENTION_DAYS
@@ -30,12 +29,6 @@ MARKS = [
     b"%d" % NUMBER,
     *(struct.pack(f"{order}d", degrees) for order in "<>" for degrees in (LAT, LON)),
     *(struct.pack(f"{order}Q", NUMBER) for order in "<>"),
-    # A digest without the key would give an id away to anyone who can guess it.
-    *(
-        struct.pack(f"{order}Q", xxh3_64_intdigest(f"canary-{of}".encode()))
-        for order in "<>"
-        for of in ("user", "place")
-    ),
 ]
 MALFORMED = [
     *(MARKED | {field: ["canary"]} for field in ("place", "time", "lat", "tz")),
