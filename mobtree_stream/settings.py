@@ -54,7 +54,7 @@ class Settings:
     columns: str | None = setting(
         None, "files", "Columns by name or number, as in user=uid,time=day+clock,lat=3,lon=4."
     )
-    date_order: str | None = setting(None, "files", "How to read 01/02/2024.", choices=("dmy", "mdy"))
+    date_order: str | None = setting(None, "files", "How to read 01/02/2024.", choices=("dmy", "mdy", "ymd"))
     fields: str | None = setting(None, "messages", "Producers' names for fields, as in user=uid,time=ts.")
 
     slot_minutes: int = setting(30, "encoding", "Length of a slot. It must divide a day.", within=(5, 1440))

@@ -1,5 +1,6 @@
 from collections import defaultdict
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
@@ -57,5 +58,17 @@ def test_days_as_a_frame_agree_with_the_matrices(city):
 def test_a_wrong_argument_is_named(city):
     with pytest.raises(mobtree.InputError, match="max_leafs is no setting"):
         mobtree.run(city, max_leafs=3)
+    with pytest.raises(mobtree.InputError, match="`k`"):
+        mobtree.run(city, k="many")
     with pytest.raises(mobtree.InputError, match="Got a dict"):
         mobtree.encode({"user": []})
+
+
+def test_times_with_a_half_hour_offset_and_a_date_beside_a_clock():
+    times = pd.to_datetime(["2024-03-05 08:40+05:30"])
+    assert (
+        mobtree.encode(pd.DataFrame({"user": 1, "time": times, "place": 1})).to_frame()["slot"].item() == 17
+    )
+    frame = pd.DataFrame({"who": 1, "date": pd.to_datetime(["2024-03-05"]), "time": "08:40", "place": 1})
+    days = mobtree.encode(frame, timezone="UTC", columns={"user": "who"}, slot_minutes=60.0, k=np.int64(5))
+    assert days[days.date > 0].to_frame().select("user", "slot").rows() == [("1", 8)]

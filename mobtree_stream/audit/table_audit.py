@@ -58,7 +58,7 @@ def audit_table(
 
     sample = draw_sample(paths, rng)
     real = attack(sample, published, names, rng)
-    cover = _cover(published, count(paths), rules, rng)
+    cover, telling = _cover(published, count(paths), rules, rng)
     if cover < _LEAST_COVER:
         reason = (
             f"The in/out comparison cannot be made: the table holds only {cover:.0%} of what these check-ins "
@@ -69,6 +69,12 @@ def audit_table(
         recovered = recovery(sample, real, lambda users: published.without(users, rules.min_count), rng)
         inside = published.at(sample.users.points)
         finding = conclude(sample, recovered, membership(sample.users, inside, inside - 1, rules), rng)
+    if finding.verdict == "no_leak_found" and not telling:
+        reason = (
+            "The in/out comparison cannot be made: these check-ins are too few to show that the table counts "
+            "their users. Give all the check-ins that it was made from."
+        )
+        finding = Finding("not_assessed", reason, Gaps(None, None), [])
     return audit_of(finding, real, window, len(paths), rules)
 
 
@@ -79,10 +85,15 @@ def _counts_of(table: Table, grid: Grid) -> Counts:
     return Counts(grid, points, np.bincount(row, table.heads).astype(np.int64))
 
 
-def _cover(table: Counts, exact: Counts, rules: Rules, rng: np.random.Generator) -> float:
-    """The users' heads that the table has room for, as a share of those that `rules` would publish."""
+def _cover(table: Counts, exact: Counts, rules: Rules, rng: np.random.Generator) -> tuple[float, bool]:
+    """The users' heads that the table has room for, as a share of those that `rules` would publish.
+
+    And whether that shows that the table counts these users: a few who alone would publish next to nothing fit
+    into anyone's table.
+    """
     found, expected = (
         int(np.minimum(counts.at(exact.points), exact.heads).sum())
         for counts in (table, publish(exact, rules, rng))
     )
-    return found / expected if expected else float(found > 0)
+    telling = expected >= min(exact.heads.sum() / 10, table.heads.sum() / 2)
+    return found / expected if expected else float(found > 0), bool(telling)

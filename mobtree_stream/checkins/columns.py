@@ -79,6 +79,15 @@ def is_header(names: Sequence[str], mapping: dict[str, str]) -> bool:
     return named + sum(bool(_candidates(names, field)) for field in _USUAL_NAMES) >= 2
 
 
+def says_utc(name: str) -> bool:
+    """
+    >>> [says_utc(name) for name in ("utcTimestamp", "time (UTC)", "EVENT_UTC_TIME", "outcome_time")]
+    [True, True, True, False]
+    """
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)
+    return any(re.fullmatch(r"utc(date|time|stamp)*|(date|time|stamp)+utc", word.lower()) for word in words)
+
+
 def describe(chosen: Chosen, names: Sequence[str]) -> dict[str, str]:
     return {field: "+".join(names[column] for column in columns) for field, columns in chosen.items()}
 
@@ -108,7 +117,7 @@ def _candidates(names: Sequence[str], field: str) -> list[int]:
 def _best(field: str, columns: list[int], names: Sequence[str]) -> int:
     """Of several, the one with the field's own name, or a time that says that it is UTC."""
     own = [column for column in columns if _plain(names[column]) == field]
-    utc = [column for column in columns if field == "time" and "utc" in _plain(names[column])]
+    utc = [column for column in columns if field == "time" and says_utc(names[column])]
     for picked in (columns, own, utc):
         if len(picked) == 1:
             return picked[0]

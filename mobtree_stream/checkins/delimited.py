@@ -22,7 +22,7 @@ from mobtree_stream.settings import Settings
 _SEPARATORS = ",\t;| "
 _HEAD_LINES = 60  # the header, or the first row, is looked for in these
 _MAX_LINES_OF_A_ROW = 200
-_TIME_LIKE = re.compile(r".*\d:\d\d.*|\d{9,13}(\.\d*)?")
+_TIME_LIKE = re.compile(r".*\d:\d\d.*|\d+[-/.]\d+[-/.]\d+|\d{9,13}(\.\d*)?")
 _DECIMAL = re.compile(r"-?\d{1,3}[.,]\d+")
 _SNAP = {"user": "1", "time": "2", "lat": "3", "lon": "4", "place": "5"}
 _SNAP_ROW = re.compile(r"\d+,[\d-]{10}T[\d:]{8}Z,-?\d\d?(\.\d+)?,-?[\d.]+,\w+")
@@ -81,7 +81,7 @@ def _find_layout(head: list[str], mapping: dict[str, str]) -> _Layout:
     separator = max(usable, key=lambda each: (each != " ", widths[each][0][1], each != ","))
     width = widths[separator][0][0]
     at, row = next((at, row) for at, row in enumerate(split[separator]) if len(row) == width and all(row[:2]))
-    if any(map(_TIME_LIKE.fullmatch, row)):
+    if any(_TIME_LIKE.fullmatch(cell) or _DECIMAL.fullmatch(cell) for cell in row):
         return _Layout(separator, [str(number + 1) for number in range(width)], at, has_header=False)
     return _Layout(separator, row, at + 1, has_header=True)
 
@@ -91,7 +91,7 @@ def _known_layout(sample: list[list[str]]) -> dict[str, str]:
     if sum(bool(_SNAP_ROW.fullmatch(",".join(row))) for row in sample) > 0.8 * len(sample):
         return _SNAP
     row = sample[0]
-    time = next(at for at, cell in enumerate(row) if _TIME_LIKE.fullmatch(cell))
+    time = next((at for at, cell in enumerate(row) if _TIME_LIKE.fullmatch(cell)), 1)
     axes = [at for at, cell in enumerate(row) if _DECIMAL.fullmatch(cell)][:2]
     if axes and abs(float(row[axes[0]].replace(",", "."))) > 90:
         axes.reverse()

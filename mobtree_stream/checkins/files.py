@@ -135,6 +135,11 @@ def blaming(name: str) -> Iterator[None]:
         raise InputError(f"{name}: {error}") from None
     except (EOFError, zlib.error, gzip.BadGzipFile, pl.exceptions.ComputeError) as error:
         raise InputError(f"{name}: the file is damaged or cut short. Copy or export it again.") from error
+    except pl.exceptions.PanicException:
+        raise InputError(
+            "Polars cannot read a column, as happens for times whose zone is an offset such as +05:30. "
+            "Save the times as text, or with a named zone."
+        ) from None
     except OSError as error:
         raise InputError(f"{name}: {error.strerror or error}. Check the path and its permissions.") from None
 

@@ -1,15 +1,18 @@
 """Reads JSON Lines, where each line is a message, and JSON arrays that are spread over lines."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import chain
 
 import msgspec
 import numpy as np
 
-from mobtree_stream.checkins.columns import choose_columns, describe, parse_mapping
-from mobtree_stream.checkins.events import Events
+from mobtree_stream.checkins.columns import Chosen, choose_columns, describe, parse_mapping
+from mobtree_stream.checkins.events import FIELDS, Events
 from mobtree_stream.checkins.messages import MessageReader
+from mobtree_stream.checkins.records import INDEX_BITS
+from mobtree_stream.checkins.tables import TableReader
 from mobtree_stream.errors import InputError
 from mobtree_stream.settings import Settings
 
@@ -30,14 +33,39 @@ def read_json(blocks: Iterator[str], settings: Settings) -> tuple[dict[str, str]
     spread = opening.startswith("[") and not opening.endswith("]")
     batches = (_elements if spread else _lines)(chain([head], blocks))
     first = next(batches)
-    names = list(dict.fromkeys(key for value in first[0][:_SAMPLE] for key in _keys(value)))
+    sample = [event for value in first[0][:_SAMPLE] for event in _events_in(value)]
+    names = list(dict.fromkeys(key for event in sample for key in event))
     if not names:
         raise InputError("no line is a whole JSON object. Write one event a line, or one array of events.")
-    columns = describe(choose_columns(names, [], parse_mapping(settings.columns)), names)
-    reader = MessageReader(columns)
-    return columns, (
-        reader.read(values, np.array(lines, np.int64)) for values, lines in chain([first], batches)
-    )
+    mapping = parse_mapping(settings.columns)
+    chosen = choose_columns(names, [[event.get(name) for name in names] for event in sample], mapping)
+    read = _as_table(names, chosen, [field for field, name in mapping.items() if not name], settings)
+    return describe(chosen, names), (read(*batch) for batch in chain([first], batches))
+
+
+def _as_table(
+    names: list[str], chosen: Chosen, ignored: list[str], settings: Settings
+) -> Callable[[list[bytes], list[int]], Events]:
+    """Reads messages, and then takes their values by the rules for a table's."""
+    # Later events may have optional fields that the first ones lack, so a field that was not chosen is read too.
+    keys = {field: names[columns[0]] for field, columns in chosen.items()}
+    where: Chosen = {field: (at,) for at, field in enumerate(FIELDS) if field not in ignored}
+    if "point" in keys:
+        keys["lat"], where["point"] = keys.pop("point"), where["lat"]
+    clock = names[chosen["time"][-1]]
+    messages, clocks = MessageReader(keys), MessageReader({"user": keys["user"], "time": clock})
+    if len(chosen["time"]) > 1:
+        where["time"] += (len(FIELDS),)
+    table = TableReader([*(keys.get(field, field) for field in FIELDS), clock], where, settings.date_order)
+
+    def read(values: list[bytes], lines: list[int]) -> Events:
+        raw = messages.read(values, numbers := np.array(lines, np.int64))
+        rows = raw.table
+        if len(chosen["time"]) > 1:
+            rows = rows.with_columns(clock=clocks.read(values, numbers).table["time"])
+        return replace(table.read(rows, raw.position >> INDEX_BITS, raw.fault), position=raw.position)
+
+    return read
 
 
 def _lines(blocks: Iterator[str]) -> Iterator[_Messages]:
@@ -63,10 +91,13 @@ def _elements(blocks: Iterator[str]) -> Iterator[_Messages]:
     yield values, lines
 
 
-def _keys(message: bytes) -> list[str]:
+def _events_in(message: bytes) -> list[dict[str, object]]:
     try:
-        value = json.loads(message)
+        value = json.loads(message.decode())
     except (ValueError, RecursionError):
         return []
-    events = value[:_SAMPLE] if isinstance(value, list) else [value]
-    return [key for event in events if isinstance(event, dict) for key in event]
+    return [
+        event
+        for event in (value[:_SAMPLE] if isinstance(value, list) else [value])
+        if isinstance(event, dict)
+    ]

@@ -2,6 +2,7 @@
 
 import datetime
 import re
+from itertools import compress, count
 
 import polars as pl
 
@@ -14,6 +15,7 @@ _PARTS = (
 )
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _FILLERS = re.compile(r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*|t|at|st|nd|rd|th|of")
+_ORDERS = ("dmy", "mdy", "ymd")
 _NO_VALUE = ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "\\N"]
 
 
@@ -26,17 +28,16 @@ def respell_numbers(text: pl.Series) -> pl.Series:
 
 
 class TimeSpelling:
-    """Respells one file's times. It remembers whether the file puts the day or the month first."""
+    """Respells one file's times. It remembers what the file has shown of the order in its dates."""
 
     def __init__(self, date_order: str | None) -> None:
-        self._order = date_order
+        self._given, self._orders = date_order, list(_ORDERS)
 
     def respell(self, text: pl.Series, lines: pl.Series) -> pl.Series:
         """What cannot be understood is left as it is, to be rejected."""
         rows = pl.Series(~is_rfc3339(text)).arg_true()
-        rows = rows.filter(
-            text.gather(rows).cast(pl.Float64, strict=False).is_null()
-        )  # an epoch needs nothing
+        is_epoch = text.gather(rows).cast(pl.Float64, strict=False).is_not_null()
+        rows = rows.filter(~is_epoch)
         if not len(rows):
             return text
         odd = text.gather(rows).str.normalize("NFKC")  # full-width digits, and narrow spaces before AM and PM
@@ -44,8 +45,8 @@ class TimeSpelling:
         parts = parts.with_columns(date=pl.col("before") + " " + pl.col("after"), line=lines.gather(rows))
         spellings = parts.drop_nulls("date").unique("date", keep="first", maintain_order=True)
         readings = [_readings(spelling[:80]) for spelling in spellings["date"]]
-        order = self._order or self._settle(readings, spellings)
-        dates = [reading.get(order) for reading in readings]
+        order = self._given or self._settle(readings, spellings)
+        dates = [reading[order].isoformat() if order in reading else None for reading in readings]
 
         zones = parts["zone"].drop_nulls().unique().to_list()
         hour, half = pl.col("hour").cast(pl.Int32), pl.col("half").str.to_lowercase()
@@ -63,19 +64,26 @@ class TimeSpelling:
         )
         return text.clone().scatter(rows, parts.select(spelled).to_series().fill_null(odd))
 
-    def _settle(self, readings: list[dict[str, str]], spellings: pl.DataFrame) -> str:
-        """The one order under which the dates exist; or either, while it makes no difference."""
-        evidence = {next(iter(reading)) for reading in readings if len(reading) == 1}
-        if len(evidence) == 1:
-            self._order = evidence.pop()
-            return self._order
-        for reading, spelling, line in zip(readings, spellings["date"], spellings["line"], strict=True):
-            if reading.get("dmy") != reading.get("mdy"):
-                raise InputError(
-                    f"line {line}: the dates, such as {spelling.strip()!r}, do not tell whether the day or the "
-                    "month comes first. Set --date-order dmy or --date-order mdy."
-                )
-        return "dmy"
+    def _settle(self, readings: list[dict[str, datetime.date]], spellings: pl.DataFrame) -> str:
+        """The one order under which all the dates exist; or any, while it makes no difference."""
+        known = [reading for reading in readings if reading]
+        dates = {
+            order: [reading[order] for reading in known]
+            for order in self._orders
+            if all(order in r for r in known)
+        }
+        # Taking days for years, as in 13/03/24 and 28/03/24, spreads a few weeks over decades.
+        spans = {order: (max(each) - min(each)).days if each else 0 for order, each in dates.items()}
+        likely = [order for order in dates if spans[order] <= max(365, 10 * min(spans.values()))]
+        if len({tuple(dates[order]) for order in likely}) == 1:
+            self._orders = likely
+            return likely[0]
+        unclear = (len({reading.get(order) for order in self._orders}) > 1 for reading in readings)
+        spelling, line = spellings.select("date", "line").row(next(compress(count(), unclear), 0))
+        raise InputError(
+            f"line {line}: the dates, such as {spelling.strip()!r}, do not tell the order of day, month and year. "
+            f"Set --date-order to {' or '.join(likely or _ORDERS)}."
+        )
 
 
 def _offset(spelling: str) -> str:
@@ -85,8 +93,8 @@ def _offset(spelling: str) -> str:
     return "{}{:02}:{:02}".format("-" if minutes < 0 else "+", *divmod(abs(minutes), 60))
 
 
-def _readings(spelling: str) -> dict[str, str]:
-    """The ISO date that the words mean with the day first, and with the month first, where there is one."""
+def _readings(spelling: str) -> dict[str, datetime.date]:
+    """The date that the words mean under each order, where there is one."""
     words = [
         word for word in re.findall(r"[^\W\d]+|[0-9]+", spelling.lower()) if not _FILLERS.fullmatch(word)
     ]
@@ -97,19 +105,18 @@ def _readings(spelling: str) -> dict[str, str]:
     if len(words) != 3 or len(numbers) + len(months) != 3 or len(months) > 1:
         return {}
     if len(numbers[0]) == 4:
-        orders = dict.fromkeys(("dmy", "mdy"), (numbers[0], (months or numbers[1:])[0], numbers[-1]))
+        orders = dict.fromkeys(_ORDERS, (numbers[0], (months or numbers[1:])[0], numbers[-1]))
     elif months:
-        orders = dict.fromkeys(("dmy", "mdy"), (numbers[1], months[0], numbers[0]))
+        orders = dict.fromkeys(_ORDERS, (numbers[1], months[0], numbers[0]))
     else:
-        orders = {"dmy": (numbers[2], numbers[1], numbers[0]), "mdy": (numbers[2], numbers[0], numbers[1])}
-    return {order: date for order, parts in orders.items() if (date := _iso_date(*parts))}
+        first, second, third = numbers
+        orders = {"dmy": (third, second, first), "mdy": (third, first, second), "ymd": (first, second, third)}
+    return {order: date for order, parts in orders.items() if (date := _date(*parts))}
 
 
-def _iso_date(year: str, month: str, day: str) -> str | None:
+def _date(year: str, month: str, day: str) -> datetime.date | None:
+    layout = "%y %m %d" if len(year) == 2 else "%Y %m %d"
     try:
-        moment = datetime.datetime.strptime(
-            f"{year} {month} {day}", "%y %m %d" if len(year) == 2 else "%Y %m %d"
-        )
+        return datetime.datetime.strptime(f"{year} {month} {day}", layout).date()
     except ValueError:
         return None
-    return moment.date().isoformat()

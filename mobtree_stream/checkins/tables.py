@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from mobtree_stream.checkins.columns import Chosen, describe
+from mobtree_stream.checkins.columns import Chosen, describe, says_utc
 from mobtree_stream.checkins.events import FIELDS, UNUSABLE, Events
 from mobtree_stream.checkins.records import INDEX_BITS
 from mobtree_stream.checkins.spelling import TimeSpelling, respell_numbers
@@ -50,11 +50,14 @@ class TableReader:
         first = parts[0]
         if len(parts) == 1 and first.dtype.is_numeric():
             return first.cast(pl.Float64)
-        if isinstance(first.dtype, pl.Datetime) and first.dtype.time_zone:
+        if len(parts) == 2:
+            text = _text(first.dt.date() if first.dtype == pl.Datetime else first) + " " + _text(parts[1])
+        elif isinstance(first.dtype, pl.Datetime) and first.dtype.time_zone:
             return first.dt.epoch("us") / 1e6
-        text = _text(first) if len(parts) == 1 else _text(first) + " " + _text(parts[1])
+        else:
+            text = _text(first)
         text = self._spelling.respell(text, lines)
-        return text.str.replace(_WITHOUT_OFFSET, "${1}Z") if "utc" in self.columns["time"].lower() else text
+        return text.str.replace(_WITHOUT_OFFSET, "${1}Z") if says_utc(self.columns["time"]) else text
 
 
 def _text(values: pl.Series) -> pl.Series:

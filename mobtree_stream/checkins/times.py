@@ -123,7 +123,7 @@ def _other_forms(text: pl.Series) -> tuple[NDArray[np.int64], NDArray[np.int64]]
 
 def _epochs(numbers: pl.Series) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     epoch = numbers.to_numpy()
-    valid = np.isfinite(epoch)
+    valid = np.abs(epoch) < 100 * _FIRST_MILLISECONDS  # or it is in a smaller unit, or no epoch
     epoch = np.where(valid, epoch, 0).clip(0, _LAST_US)
     clock = np.rint(epoch * np.where(epoch < _FIRST_MILLISECONDS, 1e6, 1e3)).clip(0, _LAST_US)
     return clock.astype(np.int64), np.where(valid, 0, _INVALID)

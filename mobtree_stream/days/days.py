@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,21 +51,20 @@ class Days:
     def __len__(self) -> int:
         return len(self.user)
 
-    def __getitem__(self, rows: NDArray[Any] | slice) -> Days:
+    def __getitem__(self, rows: NDArray[Any] | slice) -> Self:
         """The days picked by a mask, by indices or by a slice."""
         if isinstance(rows, slice) and rows.indices(len(self)) == (0, len(self), 1):
             return self
         index = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
         starts, entries = gather_rows(self.starts, index)
-        return Days(
-            self.slots,
-            self.max_rank,
-            self.user[index],
-            self.date[index],
-            self.warm[index],
-            starts,
-            self.column[entries],
-            self.visits[entries],
+        return replace(
+            self,
+            user=self.user[index],
+            date=self.date[index],
+            warm=self.warm[index],
+            starts=starts,
+            column=self.column[entries],
+            visits=self.visits[entries],
         )
 
     @property
@@ -98,6 +97,19 @@ class Days:
         """Sorted by date and then user, with one copy of each day: an order that owes nothing to arrival."""
         order = np.lexsort((self.user, self.date))
         return self[order[run_starts(self.date[order], self.user[order])[:-1]]]
+
+    def renumbered(self) -> Days:
+        """In order, with serial numbers for users.
+
+        The numbers go by what each user's days hold. The order of the hashes would not do: without a secret,
+        anyone with a list of the ids can work it out.
+        """
+        users, which = np.unique(self.user, return_inverse=True)
+        entry = (self.date[self.row].astype(np.uint64) << np.uint64(16) | self.column) * self.visits
+        content = np.zeros(len(users), np.uint64)
+        np.add.at(content, which[self.row], entry * entry)
+        serial = np.argsort(np.argsort(content, kind="stable")).astype(np.uint64)
+        return replace(self, user=serial[which]).in_order()
 
     def by_date(self) -> Iterator[tuple[int, Days]]:
         """Each date with its days. The batch must be sorted by date."""

@@ -1,6 +1,6 @@
 """Days as JSON Lines."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import polars as pl
@@ -11,12 +11,12 @@ from mobtree_stream.days.days import Days
 _DAYS_AT_ONCE = 100_000
 
 
-def json_lines(days: Days, names: Mapping[int, str] | None = None) -> Iterator[str]:
-    """Blocks of lines. A user is shown by `names`, whose values are JSON, or else as 16 hex digits."""
+def json_lines(days: Days, show: Callable[[int], str] = '"{:016x}"'.format) -> Iterator[str]:
+    """Blocks of lines. `show` gives a user as JSON; by default as 16 hex digits."""
     for first in range(0, len(days), _DAYS_AT_ONCE):
         part = days[first : first + _DAYS_AT_ONCE]
         users, which = np.unique(part.user, return_inverse=True)
-        shown = [names[user] if names else f'"{user:016x}"' for user in users.tolist()]
+        shown = list(map(show, users.tolist()))
         opening = pl.DataFrame(
             {
                 "user": pl.Series(shown).gather(which),

@@ -154,7 +154,8 @@ async def replay(
         else:
             result = pipeline.run(history, settings, flushes=source.flushes, track=display.track)
     with (out / "days.jsonl").open("w", encoding="utf-8") as file:
-        file.writelines(json_lines(result.days))
+        keyed = topic == "days" or config.services.secret()
+        file.writelines(json_lines(result.days) if keyed else json_lines(result.days.renumbered(), str))
     deliver(result, out, f"Replay of {config.services.topic(topic)}", None, config.as_json, **marks)
 
 

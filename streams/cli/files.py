@@ -50,7 +50,6 @@ def encode(config: Config, files: list[str], keep_ids: bool) -> None:
 
     Users are shown as the stream shows them if the secret is set, and as serial numbers if it is not.
     """
-    import numpy as np
 
     from mobtree_stream.days.lines import json_lines
     from mobtree_stream.history import History
@@ -60,12 +59,12 @@ def encode(config: Config, files: list[str], keep_ids: bool) -> None:
             history.read(reading)
         days = history.encode(config.settings, display.track)
     display.say_rejects(history.rejects, reading.names)
-    names = None
     if keep_ids:
-        names = {user: msgspec.json.encode(name).decode() for user, name in history.ids.items()}
-    elif not config.services.secret():
-        names = {user: str(serial) for serial, user in enumerate(np.unique(days.user).tolist())}
-    for lines in json_lines(days, names):
+        ids = history.ids
+        blocks = json_lines(days, lambda user: msgspec.json.encode(ids[user]).decode())
+    else:
+        blocks = json_lines(days) if config.services.secret() else json_lines(days.renumbered(), str)
+    for lines in blocks:
         click.echo(lines.encode(), nl=False)
 
 

@@ -3,7 +3,9 @@ import datetime
 import numpy as np
 import polars as pl
 import pytest
+from h3ronpy.vector import coordinates_to_cells
 
+import mobtree
 from mobtree_stream.audit.counts import publish, rules_of
 from mobtree_stream.audit.counts_audit import audit_counts
 from mobtree_stream.audit.table import read_table
@@ -106,3 +108,15 @@ def test_a_bad_row_is_named(column, value, words):
 def test_a_missing_column_is_named():
     with pytest.raises(InputError, match="no column count; it has cell, time, n"):
         read_table(pl.DataFrame({"cell": [CELL], "time": ["2024-03-04"], "n": [1]}), WINDOW, Settings())
+
+
+def test_a_few_other_peoples_checkins_cannot_pass_a_table():
+    city = mobtree.simulate(3000, 7).with_columns(
+        slot=pl.col("time").str.head(16).str.to_datetime("%Y-%m-%dT%H:%M")
+    )
+    cell = pl.Series(coordinates_to_cells(city["lat"].to_numpy(), city["lon"].to_numpy(), 8))
+    table = city.group_by(cell=cell, time=pl.col("slot").dt.truncate("30m")).agg(
+        count=pl.col("user").n_unique()
+    )
+    found = mobtree.audit(mobtree.simulate(100, 7, seed=2), counts=table.filter(pl.col("count") >= 10))
+    assert found.verdict != "no_leak_found"

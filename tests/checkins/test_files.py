@@ -70,6 +70,14 @@ SAVED = {
     + "\n".join("{user},{time},POINT ({lon} {lat}),{place}".format(**event) for event in EVENTS),
     "JSON Lines": "\n\n".join(map(json.dumps, EVENTS)),
     "JSON Lines with aliases": "\n".join(map(json.dumps, EVENTS)).replace('"user"', '"UserId"'),
+    "JSON with date, clock and point": "\n".join(
+        json.dumps(
+            {"user": e["user"], "place": e["place"], "date": e["time"][:10], "time": e["time"][11:16]}
+            | {"geometry": f"POINT({e['lon']} {e['lat']})"}
+        )
+        for e in EVENTS
+    ),
+    "year first and short": with_times(lambda time: time.strftime("%y-%m-%d %H:%M")),
     "JSON array": json.dumps(EVENTS, indent=2),
     "full-width digits": CLEAN.replace("2024", "\uff12024").replace("35.", "\uff135."),
     "JSON array on one line": json.dumps(EVENTS),
@@ -94,8 +102,16 @@ def test_snap_files_need_no_header(read):
     assert read(snap).visits[FIELDS] == read(HEADER + "\n" + snap.replace("\t", ",")).visits[FIELDS]
 
 
-def test_a_time_column_that_says_utc_is_utc(read):
-    assert read(CLEAN.replace("time", "utc_time")).visits["slot"][0] == (8 + 9) * 2
+@pytest.mark.parametrize("content", [CLEAN, json.dumps(EVENTS)])
+def test_a_time_column_that_says_utc_is_utc(read, content):
+    assert read(content.replace("time", "utc_time")).visits["slot"][0] == (8 + 9) * 2
+    assert read(content.replace("time", "outcome"), columns="time=outcome").visits["slot"][0] == 8 * 2
+
+
+def test_a_first_row_of_data_is_not_quoted_as_a_header(read):
+    with pytest.raises(InputError, match="no header") as raised:
+        read("alice@example.com,2024-03-05,40.7128,-74.0060")
+    assert "alice" not in str(raised.value)
 
 
 @pytest.mark.parametrize(

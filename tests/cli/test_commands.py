@@ -74,6 +74,17 @@ def test_encode_prints_the_reference_days_under_the_secret(mobtree, monkeypatch)
     assert {day["user"] for day in named} == {str(event["user"]) for event in events}
 
 
+def test_serial_numbers_do_not_follow_from_the_ids(mobtree):
+    rows = [f"2024-03-05T{hour:02}:00:00Z,cafe,UTC" for hour in range(20)]
+    printed = [
+        mobtree(
+            "encode", written("in.csv", "\n".join(["user,time,place,tz", *map("{},{}".format, ids, rows)]))
+        ).out
+        for ids in (range(20), range(19, -1, -1))
+    ]
+    assert printed[0] == printed[1] != ""
+
+
 def test_check_accounts_for_every_row(mobtree):
     written("in.csv", ONE + "ann,2024-03-05T08:40:00Z,cafe,UTC\nbob,2099-01-01T00:00:00Z,cafe,UTC\n")
     summary = json.loads(mobtree("check", "in.csv", "--json").out)
