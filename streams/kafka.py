@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import ssl
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
@@ -197,9 +198,8 @@ class Kafka:
     async def _start_producer(self) -> None:
         async with self._starting_producer:
             if self._producer is None:
-                producer = AIOKafkaProducer(
+                producer = ordered_producer(
                     **self._options,
-                    enable_idempotence=True,
                     compression_type=self._compression,
                     max_batch_size=2**17,
                     max_request_size=_MAX_REQUEST_BYTES,
@@ -207,6 +207,16 @@ class Kafka:
                 self._stack.push_async_callback(_stop_soon, producer)
                 await producer.start()
                 self._producer = producer
+
+
+def ordered_producer(**options: Any) -> Any:
+    """aiokafka drops a batch whose partition has long had no leader, and goes on with the next.
+
+    A reader that got the next would take the dropped one, when it is sent again, for a repeat.
+    """
+    producer = AIOKafkaProducer(**options, enable_idempotence=True)
+    producer._message_accumulator._batch_ttl = math.inf
+    return producer
 
 
 async def _stop_soon(producer: Any) -> None:

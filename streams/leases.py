@@ -14,6 +14,7 @@ from streams.agents.role import Context, Role
 from streams.alerts import gap_alert
 from streams.batching import Batch
 from streams.outages import Patience
+from streams.services import OutageError
 from streams.store import FencedError
 
 _RETRY_SECONDS = 1.0
@@ -102,12 +103,10 @@ class Leases:
                 await self._check_continuity(batch, lease)
                 await self._run(batch, lease)
                 done = True
-        except FencedError:
-            _log.info(
-                "%s:%d was taken over; its last output will be dropped as a repeat.",
-                batch.topic,
-                batch.partition,
-            )
+        except Exception as error:
+            if not self._was_replaced(lease, error):
+                raise
+            _log.info("%s:%d was taken over; its last output will be dropped as a repeat.", *tp)
         lease.out = lease.working = False
         if not done and lease.role.held:
             self._drop(tp)
@@ -148,6 +147,12 @@ class Leases:
                 await self._context.kafka.send(
                     [gap_alert(batch.topic, batch.partition, range(batch.start, kept.start))]
                 )
+
+    def _was_replaced(self, lease: Lease, error: Exception) -> bool:
+        """Before it meets the fence, a worker may trip over what its successor has written."""
+        return isinstance(error, FencedError) or (
+            not isinstance(error, OutageError) and not self._context.store.holds(lease.role.claim)
+        )
 
     def _drop(self, tp: TP) -> None:
         self.held.pop(tp).role.held = False

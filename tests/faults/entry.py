@@ -21,10 +21,10 @@ def set_traps(orders):
         original = getattr(owner, method)
 
         def trapped(*arguments):
-            name, *when = orders.read_text().split() if orders.exists() else [""]
-            if when == [moment, role_of(*arguments)]:
+            order = orders.read_text().split() if orders.exists() else []  # empty while it is being written
+            if order[1:] == [moment, role_of(*arguments)]:
                 orders.unlink()
-                os.kill(os.getpid(), signal.Signals[name])
+                os.kill(os.getpid(), signal.Signals[order[0]])
             return original(*arguments)
 
         setattr(owner, method, trapped)

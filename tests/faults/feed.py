@@ -8,6 +8,7 @@ import polars as pl
 from aiokafka import AIOKafkaProducer
 
 from mobtree_stream.simulate import simulate
+from streams.kafka import ordered_producer
 
 SETTINGS = {"shards": 4, "partitions": 3, "k": 5, "min_days": 2, "min_checkins": 4, "max_leaves": 4}
 _BAD_EVERY = 500
@@ -29,7 +30,7 @@ class Feed:
             services.topic("checkins"),
         )
         self._random = random
-        self.producer = AIOKafkaProducer(bootstrap_servers=self._brokers, enable_idempotence=True)
+        self.producer = ordered_producer(bootstrap_servers=self._brokers)
         self.sent = self.resent = self.aborted = 0
 
     async def up_to(self, share):

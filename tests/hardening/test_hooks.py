@@ -10,7 +10,7 @@ from aiokafka.errors import GroupAuthorizationFailedError
 from aiokafka.structs import ConsumerRecord
 
 from streams.batching import BATCH_BYTES, Batch, BatchApp
-from streams.kafka import Output
+from streams.kafka import Output, ordered_producer
 from streams.topics import ensure_topics
 
 
@@ -218,3 +218,19 @@ def test_a_fatal_group_error_crashes_the_app(run):
 
             await thread.call_thread(fail)
             await eventually(lambda: isinstance(seen.app.crash_reason, type(failure)))
+
+
+def test_a_batch_waits_for_a_leader_however_long_that_takes(run, monkeypatch):
+    @run
+    async def _(kafka):
+        topic = kafka.services.topic("checkins")
+        async with ordered_producer(bootstrap_servers=kafka.services.brokers) as producer:
+            await producer.partitions_for(topic)
+            with monkeypatch.context() as leaderless:
+                leaderless.setattr(producer.client.cluster, "leader_for_partition", lambda _partition: -1)
+                sent = await producer.send(topic, b"waited", partition=0)
+                ((batch,),) = producer._message_accumulator._batches.values()
+                batch._ctime -= 3600
+                await asyncio.sleep(1)
+            await sent
+        assert await kafka.values("checkins") == [b"waited"]
