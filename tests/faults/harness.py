@@ -81,13 +81,13 @@ async def _strike(fleet, random):
     return fault
 
 
-async def wake_a_replaced_worker(servers, folder, moment, without="nothing"):
+async def wake_a_replaced_worker(servers, folder, without="nothing"):
     """It freezes in the middle of a batch, and wakes when another has gone days further."""
     async with trial(servers, folder, without=without) as run:
         (sleeper,) = run.fleet.members
         await run.feed.up_to(0.2)
         await run.catch_up("intake", "encode")
-        await spring(run, sleeper, f"SIGSTOP {moment} encode", 0.35)
+        await spring(run, sleeper, "SIGSTOP compute encode", 0.35)
         run.fleet.start()
         await run.feed.up_to(0.5)
         await run.catch_up("intake", "encode")

@@ -26,9 +26,9 @@ def trials(own):
     """They mostly wait for sessions to time out, so they run side by side."""
     wanted = {
         "calm": harness.calm_run(*own),
-        "woken": harness.wake_a_replaced_worker(*own, "compute"),
+        "woken": harness.wake_a_replaced_worker(*own),
         "killed": harness.kill_before_a_commit(*own),
-        "without fence": harness.wake_a_replaced_worker(*own, "commit", without="fence"),
+        "without fence": harness.wake_a_replaced_worker(*own, without="fence"),
         "without offset": harness.kill_before_a_commit(*own, without="offset"),
         "erased meanwhile": erase_between_a_release_and_its_sending(*own),
     }
