@@ -1,6 +1,6 @@
 """From `checkins` to `days` on real Kafka and Redis: mobtree beside its rivals.
 
-    python -m benchmarks.throughput [--cities 10000x60 100000x8] [--runs 3] [--only NAME ...]
+    python -m benchmarks.throughput [--cities 10000x60 100000x8] [--runs 3] [--only RIVAL ...]
 
 A city is USERSxDAYS. Costs are those of all the contender's processes and of Redis, less those of the same
 contender on a few events, which is its start-up. Each rival's days are checked against mobtree's first.
@@ -8,6 +8,7 @@ contender on a few events, which is its start-up. Each rival's days are checked 
 
 import argparse
 import asyncio
+import statistics
 import time
 from collections import Counter
 from dataclasses import dataclass
@@ -43,7 +44,8 @@ from streams.topics import ensure_topics
 from tests.live import until
 
 PARTITIONS = 4
-FAUST_EVENTS = 100_000  # plain Faust gets only some of the users, or it would take ten minutes a run
+# The slow rivals get only the first events, which favours them, as fewer dates close.
+FIRST_EVENTS = {"Quix Streams": 400_000, "plain Faust": 50_000}
 SCRIPTS = {
     "Bytewax": "with_bytewax",
     "Quix Streams": "with_quix",
@@ -68,65 +70,53 @@ def main():
     parser.add_argument("--only", nargs="+")
     options = parser.parse_args()
     with servers() as namespace:
+        check_rivals(namespace, [name for name in SCRIPTS if name in (options.only or SCRIPTS)])
         for city in options.cities:
             users, days = map(int, city.split("x"))
-            compare(namespace, pl.concat(simulate(users, days, seed=7)).drop("routine"), users, options)
+            print(f"\n{users:,} users, {len(events := city_of(users, days)):,} events")
+            compare(namespace, events, options)
 
 
-def compare(namespace, events, users, options):
-    few = events.gather_every(len(events) // 200)
+def city_of(users, days):
+    return pl.concat(simulate(users, days, seed=7)).drop("routine")
+
+
+def compare(namespace, events, options):
+    def plan(run, rows=events, **how):
+        return (
+            run,
+            fill(namespace(), events.gather_every(len(events) // 200), **how),
+            fill(namespace(), rows, **how),
+        )
+
     # Rivals get the events alone. mobtree also gets a flush, and so has to close the last dates too.
-    send = {
-        "mobtree": partial(fill, flush=True),
-        "mobtree, columnar": partial(fill, flush=True, columnar=True),
-        "rivals": fill,
-    }
-    inputs = {kind: [how(namespace(), rows) for rows in (few, events)] for kind, how in send.items()}
-    plans = {
-        "mobtree": (run_mobtree, *inputs["mobtree"]),
-        "mobtree, columnar": (run_mobtree, *inputs["mobtree, columnar"]),
-        "mobtree, two workers": (partial(run_mobtree, workers=2), *inputs["mobtree"]),
-    } | {name: (partial(run_rival, script=script), *inputs["rivals"]) for name, script in SCRIPTS.items()}
-    plans["plain Faust"] = (
-        *plans["plain Faust"][:2],
-        fill(namespace(), events.filter(pl.col("user") < users * FAUST_EVENTS / len(events))),
-    )
-    plans = {
-        name: plan for name, plan in plans.items() if name == "mobtree" or name in (options.only or plans)
-    }
+    plans = {"mobtree": plan(run_mobtree, flush=True)}
+    plans["mobtree, columnar"] = plan(run_mobtree, flush=True, columnar=True)
+    plans["mobtree, two workers"] = (partial(run_mobtree, workers=2), *plans["mobtree"][1:])
+    for name in SCRIPTS:
+        if name in (options.only or SCRIPTS):
+            plans[name] = plan(
+                partial(run_rival, name=name), events.head(FIRST_EVENTS.get(name, len(events)))
+            )
 
-    def net(run, small, large, check=None):
-        start_up, live = run(namespace(), small), namespace()
-        cost = run(live, large)
-        if check:
-            check(live)
+    def net(run, small, large):
+        start_up, cost = run(namespace(), small), run(live := namespace(), large)
         live.redis.flushall()
         return Cost(cost.cpu - start_up.cpu, cost.wall - start_up.wall, cost.megabytes)
 
-    ours = {}
-    checks = {name: partial(check_rival, name, ours) for name in SCRIPTS if name != "bare consumer"}
-    checks["mobtree"] = lambda live: ours.update(
-        {(day["user"], day["date"]): day for day in live.tail("days")}
-    )
-    for name, plan in plans.items():
-        if name in checks:
-            net(*plan, checks[name])
-    ours.clear()
-    costs = alternate({name: partial(net, *plan) for name, plan in plans.items()}, options.runs)
-
-    rate = {name: plans[name][2].events / median(runs, "cpu") for name, runs in costs.items()}
-    print(f"\n{users:,} users, {len(events):,} events")
+    costs = alternate({name: partial(net, *each) for name, each in plans.items()}, options.runs)
+    rates = {name: [plans[name][2].events / cost.cpu / 1000 for cost in runs] for name, runs in costs.items()}
     table(
         "Contender", "Thousand events per CPU-second", "Wall seconds", "Peak MB", "mobtree's rate over this"
     )
     for name, runs in costs.items():
-        rates = spread(plans[name][2].events / cost.cpu / 1000 for cost in runs)
+        ratio = statistics.median(rates["mobtree"]) / statistics.median(rates[name])
         row(
             name,
-            rates,
-            spread(cost.wall for cost in runs),
+            spread(rates[name]),
+            spread(c.wall for c in runs),
             f"{median(runs, 'megabytes'):.0f}",
-            f"{rate['mobtree'] / rate[name]:.2f}",
+            f"{ratio:.2f}",
         )
 
 
@@ -181,34 +171,36 @@ def run_mobtree(live, source, workers=1):
     )
 
 
-def run_rival(live, source, script):
+def run_rival(live, source, name):
     output = live.services.topic("out")
     live.with_kafka(lambda kafka: kafka.admin.create_topics([NewTopic(output, 1, 1)]))
     env = {"RIVAL_INPUT": source.topic, "RIVAL_OUTPUT": output, "RIVAL_EVENTS": str(source.events)}
     redis_before = redis_cpu(live)
-    cost = timed([RIVAL_PYTHON, RIVALS / f"{script}.py"], live.env | env | {"RIVAL_FOLDER": str(live.folder)})
+    cost = timed(
+        [RIVAL_PYTHON, RIVALS / f"{SCRIPTS[name]}.py"], live.env | env | {"RIVAL_FOLDER": str(live.folder)}
+    )
     cost.cpu += redis_cpu(live) - redis_before
     return cost
 
 
-def check_rival(name, ours, live):
-    """Each day that it sent is ours, and it sent all but each user's last two dates."""
-    theirs = [
-        day
-        for value in live.with_kafka(lambda kafka: kafka.values("out"))
-        for day in msgspec.msgpack.decode(value)
-    ]
-    for user, date, warm, slots in theirs:
-        shares = {
-            str(slot): {str(r): n / len(ranks) for r, n in Counter(ranks).items()}
-            for slot, ranks in slots.items()
-        }
-        assert (warm, shares) == (ours[user, date]["warm"], ours[user, date]["slots"]), (
-            f"{name} gave another day"
-        )
+def check_rivals(namespace, names):
+    """On a small city: each day that a rival sends is ours, and it sends all but each user's last two dates."""
+    events = city_of(500, 14)
+    run_mobtree(live := namespace(), fill(namespace(), events, flush=True))
+    ours = {(day["user"], day["date"]): (day["warm"], day["slots"]) for day in live.tail("days")}
     due = sum(max(0, days - 2) for days in Counter(user for user, _ in ours).values())
-    assert name == "plain Faust" or len(theirs) >= due, f"{name} gave {len(theirs)} days of {due}"
-    print(f"{name}: {len(theirs):,} days equal mobtree's.", flush=True)
+    for name in set(names) - {"bare consumer"}:
+        run_rival(live := namespace(), fill(namespace(), events), name)
+        values = live.with_kafka(lambda kafka: kafka.values("out"))
+        theirs = [day for value in values for day in msgspec.msgpack.decode(value)]
+        for user, date, warm, slots in theirs:
+            shares = {
+                str(slot): {str(r): n / len(ranks) for r, n in Counter(ranks).items()}
+                for slot, ranks in slots.items()
+            }
+            assert (warm, shares) == ours[user, date], f"{name} gave another day"
+        assert len(theirs) >= due, f"{name} gave {len(theirs)} days of {due}"
+        print(f"{name}: {len(theirs):,} days equal mobtree's.", flush=True)
 
 
 def redis_cpu(live):
