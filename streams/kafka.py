@@ -231,14 +231,16 @@ def explained(services: Services) -> Iterator[None]:
         yield
     except TopicAuthorizationFailedError as error:
         raise MobtreeError(f"Kafka denies access: {error}. Check the ACLs of --kafka-user.") from error
+    except UnknownTopicOrPartitionError as error:  # a broker that is starting says so too
+        raise OutageError(
+            f"Kafka at {services.kafka} does not know a topic of {services.namespace}. Check that none was deleted."
+        ) from error
     except (KafkaError, TimeoutError) as error:
         # aiokafka raises the bare class when no broker gives it metadata.
         passing = type(error) is KafkaError or isinstance(
             error, KafkaConnectionError | KafkaTimeoutError | TimeoutError
         )
-        if isinstance(error, UnknownTopicOrPartitionError) or not (
-            passing or getattr(error, "retriable", False)
-        ):
+        if not (passing or getattr(error, "retriable", False)):
             raise MobtreeError(f"Kafka at {services.kafka} refused a request: {error}") from error
         raise OutageError(
             f"Kafka does not answer at {services.kafka}. Start it, or set --kafka (MOBTREE_KAFKA) "

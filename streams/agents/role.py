@@ -39,7 +39,8 @@ class Context:
     partitions: int = 0  # of the input
 
     async def refresh(self) -> None:
-        self.partitions = await self.kafka.partitions("checkins")
+        # A broker that is starting may list too few, and dates would then close without the others.
+        self.partitions = max(self.partitions, await self.kafka.partitions("checkins"))
         await self.ledger.refresh()
 
 
