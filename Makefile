@@ -4,8 +4,8 @@ BIN := .venv/bin
 .PHONY: bench demo live install test lint faults constraints
 
 demo: .venv/core
-	$(BIN)/mobtree simulate --users 2000 --days 28 --out out/city.csv.gz
-	$(BIN)/mobtree run out/city.csv.gz --period-days 7 --out out/demo
+	$(BIN)/mobtree simulate --users 400 --days 14 --kind dense --out out/city.csv.gz
+	$(BIN)/mobtree run out/city.csv.gz --period-days 7 --max-leaves 12 --out out/demo
 
 live: .venv/core
 	$(BIN)/python deploy/live

@@ -31,7 +31,9 @@ _USELESS_ERROR = 0.95
 _MARGIN = 0.01
 
 
-def advise(sightings: Sightings, window: DateRange, settings: Settings, most: int = 3) -> list[Advice]:
+def advise(
+    sightings: Sightings, window: DateRange, settings: Settings, most: int = 3, *, keep_slots: bool = False
+) -> list[Advice]:
     """Up to `most` sets of rules that pass, least damaging first; none if too few users can show a pass.
 
     Cells and slots are those of `settings` or coarser, and `fill` is kept. Rules are attacked on one split of
@@ -43,7 +45,7 @@ def advise(sightings: Sightings, window: DateRange, settings: Settings, most: in
     search, confirmation = seeded(settings, window, purpose=1), seeded(settings, window, purpose=2)
     advice: list[Advice] = []
     attacked = 0
-    for error, rules, paths in _candidates(sightings, window, settings, search):
+    for error, rules, paths in _candidates(sightings, window, settings, search, keep_slots):
         if any(_tightens(rules, better.rules) for better in advice):
             continue
         attacked += 1
@@ -57,7 +59,7 @@ def advise(sightings: Sightings, window: DateRange, settings: Settings, most: in
 
 
 def _candidates(
-    sightings: Sightings, window: DateRange, settings: Settings, rng: np.random.Generator
+    sightings: Sightings, window: DateRange, settings: Settings, rng: np.random.Generator, keep_slots: bool
 ) -> Iterator[tuple[float, Rules, Paths]]:
     """Rules that pass the membership test, which is cheap, in order of error.
 
@@ -66,7 +68,7 @@ def _candidates(
     """
     finest = replace(rules_of(settings), min_count=1, noise=0.0)
     lengths = sorted({m for m in (finest.slot_minutes, *_SLOT_MINUTES) if m % finest.slot_minutes == 0})
-    longer = dict(pairwise(lengths))
+    longer = {} if keep_slots else dict(pairwise(lengths))
     damage: Damage | None = None
     tie = serial_numbers()
     queue: list[tuple[float, int, Rules, bool]] = [(0.0, next(tie), finest, False)]

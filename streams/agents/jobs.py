@@ -62,7 +62,8 @@ async def audit_window(job: Job, window: DateRange, spans: dict[int, dict[int, S
 
 
 async def advise_window(job: Job, window: DateRange, spans: dict[int, dict[int, Span]]) -> list[Advice]:
-    return advise(await _sightings(job, window, spans), window, job.settings)
+    """The slot length is fixed for a namespace, so a worker could not follow advice to change it."""
+    return advise(await _sightings(job, window, spans), window, job.settings, keep_slots=True)
 
 
 async def _sightings(job: Job, window: DateRange, spans: dict[int, dict[int, Span]]) -> Sightings:

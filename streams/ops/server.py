@@ -17,10 +17,10 @@ from aiohttp.typedefs import Handler, Middleware
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from mobtree_stream.errors import MobtreeError
+from streams.ops.access import is_loopback
 from streams.ops.feed import Entry
 from streams.ops.metrics import Metrics
 from streams.ops.page import render_page
-from streams.ops.tasks import is_loopback
 from streams.ops.view import Viewer
 
 if TYPE_CHECKING:

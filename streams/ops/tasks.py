@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-import ipaddress
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from mobtree_stream.errors import InputError
+from streams.ops.access import ops_token
 from streams.services import Services, credential
 
 if TYPE_CHECKING:
     from streams.worker import Worker
-
-_SHORTEST_TOKEN = 16
 
 
 def ops_tasks(services: Services) -> list[Callable[[Worker], Awaitable[None]]]:
     """Refuses an unsafe or unusable setting at once, before the worker joins its group."""
     tasks: list[Callable[[Worker], Awaitable[None]]] = []
     if services.port is not None:
-        token = _ops_token(services.host)
+        token = ops_token(services.host)
         from streams.ops.server import serve
 
         tasks.append(partial(serve, token=token))
@@ -34,29 +32,6 @@ def ops_tasks(services: Services) -> list[Callable[[Worker], Awaitable[None]]]:
 
         tasks.append(Alertmanager(*_receiver(url.strip(), "alertmanager")).run)
     return tasks
-
-
-def is_loopback(host: str) -> bool:
-    """Names are never looked up, as the answer could change."""
-    try:
-        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
-
-
-def _ops_token(host: str) -> str | None:
-    token = credential("OPS_TOKEN")
-    if token is None and not is_loopback(host):
-        raise InputError(
-            f"--host {host!r} would show the ops server to other machines, so it needs a token. "
-            "Set MOBTREE_OPS_TOKEN; `openssl rand -hex 32` makes one."
-        )
-    if token is not None and len(token) < _SHORTEST_TOKEN:
-        raise InputError(
-            f"MOBTREE_OPS_TOKEN could be guessed. Give it {_SHORTEST_TOKEN} characters or more; "
-            "`openssl rand -hex 32` makes one."
-        )
-    return token
 
 
 def _receiver(url: str, name: str) -> tuple[str, str | None]:

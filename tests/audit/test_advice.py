@@ -21,6 +21,15 @@ def test_advised_rules_pass_under_another_seed():
         assert audit_counts(slots, WINDOW, settings).verdict == "no_leak_found"
 
 
+def test_slots_can_be_kept():
+    city = commuters(300, seen=0.2)
+    lengths = [
+        {item.rules.slot_minutes for item in advise(city, WINDOW, Settings(resolution=7), keep_slots=keep)}
+        for keep in (True, False)
+    ]
+    assert lengths[0] == {30} != lengths[1]
+
+
 def test_rules_that_pass_already_cost_nothing():
     [advice] = advise(commuters(200, seen=0.3), WINDOW, Settings(resolution=1), most=1)
     assert (advice.rules, advice.error) == (rules_of(Settings(resolution=1)), 0)
