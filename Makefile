@@ -14,7 +14,7 @@ install: .venv/all
 
 test: .venv/all
 	deploy/prerequisites
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 lint: .venv/all
 	$(BIN)/ruff check .
