@@ -5,8 +5,6 @@ import re
 import shutil
 import subprocess
 
-import pytest
-
 from mobtree_stream.report import render_report
 from tests.report.made_up import SUMMARY, audit_of, weekly_releases
 
@@ -30,7 +28,6 @@ MEASURE = """<pre></pre><script>onload = () => document.querySelector("pre").tex
   }))</script>"""
 
 
-@pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on PATH")
 def test_the_report_lays_out_on_a_phone_and_on_a_desktop(tmp_path):
     audits = [audit_of(("not_assessed", "leak")[day % 2], day) for day in range(400)]
     report = html.escape(render_report("a_long_name" * 20, SUMMARY, weekly_releases(50), audits))
