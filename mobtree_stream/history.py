@@ -11,13 +11,12 @@ from mobtree_stream.account import Account
 from mobtree_stream.arrays import join_records
 from mobtree_stream.checkins.files import Reading
 from mobtree_stream.checkins.records import SIGHTING, VISIT, Sightings, Visits
-from mobtree_stream.checkins.rejects import EXPLANATIONS, REJECTED, Reason, Rejected
+from mobtree_stream.checkins.rejects import REJECTED, Rejected, nothing_valid
 from mobtree_stream.dates import ALL_DATES, DateRange
 from mobtree_stream.days.days import Days
 from mobtree_stream.days.encode import whole_dates
 from mobtree_stream.days.ranks import RankTables
 from mobtree_stream.days.shard import close_and_count
-from mobtree_stream.errors import InputError
 from mobtree_stream.parallel import map_ahead
 from mobtree_stream.settings import Settings
 from mobtree_stream.spill import Spill
@@ -115,12 +114,5 @@ class History(ExitStack):
         return days[np.argsort(days.date.astype(np.uint16), kind="stable")]
 
     def _require_events(self) -> None:
-        if self._visits.counts.any():
-            return
-        if not self.account.rejects:
-            raise InputError("The input holds no events. Check that it has rows below its header.")
-        reason = max(self.account.rejects, key=self.account.rejects.__getitem__)
-        raise InputError(
-            f"None of the {self.account.received:,} events is valid; {self.account.rejects[reason]:,} were rejected "
-            f"as {reason}. {' '.join(EXPLANATIONS[Reason[reason]])}"
-        )
+        if not self._visits.counts.any():
+            raise nothing_valid(self.account.rejects)

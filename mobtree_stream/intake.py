@@ -33,6 +33,9 @@ class Messages:
 class IntakeState(msgspec.Struct):
     time: PartitionTime = msgspec.field(default_factory=PartitionTime)
     account: Account = msgspec.field(default_factory=Account)
+    # As the worker last had them, for commands that must judge time as it does.
+    grace_hours: float = 0
+    future_minutes: float = 0
 
 
 @dataclass(frozen=True)
@@ -45,8 +48,8 @@ class Taken:
 
 
 class Intake:
-    def __init__(self, settings: Settings, secret: bytes) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, secret: bytes, namespace: str | None = None) -> None:
+        self._settings, self._namespace = settings, namespace
         self._reader = MessageReader(parse_mapping(settings.fields, "--fields"))
         self._pseudonyms = Pseudonyms(secret)
 
@@ -66,17 +69,20 @@ class Intake:
         if controls:
             rejects = rejects[~np.isin(rejects["position"] >> INDEX_BITS, messages.offsets[list(controls)])]
 
+        ours = {row: each for row, each in controls.items() if each.namespace in (None, self._namespace)}
+        state.grace_hours, state.future_minutes = self._settings.grace_hours, self._settings.future_minutes
+
         on_time = np.empty(len(visits), bool)
         first_message = first_visit = 0
-        for row, control in [*controls.items(), (len(messages.offsets), None)]:
+        for row in [*controls, len(messages.offsets)]:
             if row > first_message:
                 last_offset = int(messages.offsets[row - 1])
                 end = int(np.searchsorted(visits["position"], (last_offset + 1) << INDEX_BITS))
                 on_time[first_visit:end] = state.time.admit(visits[first_visit:end], self._settings)
                 state.time.note_arrivals(messages.stamps_ms[first_message:row], last_offset, self._settings)
                 first_visit = end
-            if control:
-                state.time.obey(control)
+            if row in ours:
+                state.time.obey(ours[row])
             first_message = row + 1
 
         state.account.received += len(visits) + len(rejects)
@@ -84,7 +90,7 @@ class Intake:
             late = rejected(visits["position"][~on_time], messages.partition, Reason.late)
             visits, rejects = visits[on_time], np.sort(np.concatenate([rejects, late]))
         state.account.count_rejects(rejects)
-        flushes = [to_number(control.through) for control in controls.values() if control.kind == "flush"]
+        flushes = [to_number(control.through) for control in ours.values() if control.kind == "flush"]
         return Taken(checked, on_time, visits, rejects, flushes)
 
 

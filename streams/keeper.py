@@ -62,7 +62,8 @@ class Keeper:
         if 0 in ours:
             moves = idle_moves([state.time for state in states], caught_up, now_ms, context.settings)
             await context.kafka.send(
-                Output("checkins", number, move.to_bytes()) for number, move in moves.items()
+                Output("checkins", number, move.to_bytes(context.services.namespace))
+                for number, move in moves.items()
             )
 
     async def _watch(self) -> None:

@@ -13,7 +13,7 @@ from mobtree_stream.errors import InputError, MobtreeError
 from mobtree_stream.packing import pack, unpack
 from mobtree_stream.settings import Settings, spelled
 from streams.kafka import Kafka, Output
-from streams.services import OutageError
+from streams.services import OutageError, Services
 from streams.store import Store, lost_state, starting_offsets
 
 _log = logging.getLogger(__name__)
@@ -21,11 +21,12 @@ _log = logging.getLogger(__name__)
 
 class Founding(msgspec.Struct, tag="founding"):
     fingerprint: str  # of the secret
-    fixed: dict[str, Any]  # the shards and the encoding settings
+    fixed: dict[str, Any]  # the shards, the input topic and the encoding settings
 
     @classmethod
-    def of(cls, settings: Settings, shards: int, secret: bytes) -> "Founding":
-        return cls(Pseudonyms(secret).fingerprint, {"shards": shards, **settings.of_group("encoding")})
+    def of(cls, settings: Settings, services: Services, secret: bytes) -> "Founding":
+        layout = {"shards": services.shards, "input_topic": services.topic("checkins")}
+        return cls(Pseudonyms(secret).fingerprint, layout | settings.of_group("encoding"))
 
     def require_secret(self, secret: bytes) -> None:
         if self.fingerprint != Pseudonyms(secret).fingerprint:
@@ -34,13 +35,15 @@ class Founding(msgspec.Struct, tag="founding"):
                 "or use another --namespace."
             )
 
-    def require(self, settings: Settings, shards: int, secret: bytes) -> None:
+    def require(self, settings: Settings, services: Services, secret: bytes) -> None:
         self.require_secret(secret)
-        ours = Founding.of(settings, shards, secret).fixed
+        self.require_same(Founding.of(settings, services, secret).fixed)
+
+    def require_same(self, ours: dict[str, Any]) -> None:
         changed = [
             f"--{spelled(name)} is {_shown(ours[name])} but was {_shown(value)}"
             for name, value in self.fixed.items()
-            if ours[name] != value
+            if ours.get(name, value) != value
         ]
         if changed:
             raise InputError(
@@ -94,15 +97,15 @@ class Ledger:
 async def join_namespace(kafka: Kafka, store: Store, settings: Settings, secret: bytes) -> Ledger:
     """Found the namespace, or make sure that this worker agrees with it. Redis is written first."""
     check_redis(store)
-    ledger, shards, key = await Ledger(kafka).refresh(), kafka.services.shards, store.key("namespace")
+    ledger, key = await Ledger(kafka).refresh(), store.key("namespace")
     if ledger.founding is None:
         starts = starting_offsets(store, "intake", [span.start for span in await kafka.offsets("checkins")])
-        store.run([*starts, ("SET", key, pack(Founding.of(settings, shards, secret)), "NX")])
+        store.run([*starts, ("SET", key, pack(Founding.of(settings, kafka.services, secret)), "NX")])
     if (stored := store.ask("GET", key)) is None:
         raise lost_state(kafka.services)
     founding = unpack(stored, Founding)
     for each in (ledger.founding or founding, founding):
-        each.require(settings, shards, secret)
+        each.require(settings, kafka.services, secret)
     if ledger.founding is None:
         await ledger.append(founding)
     return ledger

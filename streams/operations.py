@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from mobtree_stream.checkins.pseudonyms import Pseudonyms
+from mobtree_stream.checkins.rejects import Reason
 from mobtree_stream.dates import DAY_US, HOUR_US, MINUTE_US, NO_DATE, to_date
 from mobtree_stream.erasures import Erasure
 from mobtree_stream.errors import MobtreeError
@@ -38,7 +39,9 @@ class Namespace:
     async def open(cls, kafka: Kafka, *, wait: bool = False) -> "Namespace":
         store = Store(kafka.services)
         store.ask("PING")
-        return cls(kafka, store, *await Ledger.of_existing(kafka, _START_SECONDS * wait))
+        ledger, founding = await Ledger.of_existing(kafka, _START_SECONDS * wait)
+        founding.require_same({"input_topic": kafka.services.topic("checkins")})
+        return cls(kafka, store, ledger, founding)
 
     async def look(self) -> Snapshot:
         return await snapshot(self.kafka, self.store)
@@ -77,33 +80,35 @@ class Namespace:
             await self.read_so_far(role)
 
 
-async def flush(namespace: Namespace, settings: Settings, *, force: bool) -> tuple[Snapshot, bool]:
+async def flush(namespace: Namespace, *, force: bool) -> tuple[Snapshot, bool]:
     """Close all open dates and the period. Returns the state afterwards, and whether anything was left to do."""
     now = await namespace.read_so_far()
     through = now.latest
     if through == NO_DATE or through <= now.monitor.flushed:
         return now, False
     closed = min(state.time.over for state in now.intake)
-    if not force and through > max(closed, last_date_over(time.time_ns() // 1000, settings)):
+    workers = Settings(grace_hours=max(state.grace_hours for state in now.intake))
+    if not force and through > max(closed, last_date_over(time.time_ns() // 1000, workers)):
         raise MobtreeError(
             f"{to_date(through)} is not over everywhere yet, so closing it would make its remaining events late. "
             "Wait, or give --force if no more will come."
         )
-    control = Control("flush", to_date(through)).to_bytes()
+    control = Control("flush", to_date(through)).to_bytes(namespace.kafka.services.namespace)
     await namespace.kafka.send(Output("checkins", number, control) for number in range(len(now.intake)))
     await namespace.read_so_far()
     return await namespace.wait_until(lambda now: now.monitor.flushed >= through), True
 
 
-async def record_erasure(namespace: Namespace, settings: Settings, secret: bytes, user_id: str) -> Erasure:
+async def record_erasure(namespace: Namespace, secret: bytes, user_id: str) -> Erasure:
     """From here on the erasure holds, whether or not a worker is running."""
     namespace.founding.require_secret(secret)
     now = await namespace.look()
-    # What intake has not read yet may be dated as late as the clock allows.
-    by_clock = (time.time_ns() // 1000 + int(settings.future_minutes * MINUTE_US) + _EASTERNMOST_US) // DAY_US
-    erasure = Erasure(
-        Pseudonyms(secret).of_ids([user_id])[0], by_clock if any(now.lag["intake"]) else now.latest
-    )
+    # What intake has not read yet, or has rejected and a replay might accept, may be dated as late as the clock allows.
+    rejects = {reason for state in now.intake for reason in state.account.rejects} - {Reason.late.name}
+    ahead_minutes = max(Settings.future_minutes, *(state.future_minutes for state in now.intake))
+    by_clock = (time.time_ns() // 1000 + int(ahead_minutes * MINUTE_US) + _EASTERNMOST_US) // DAY_US
+    all_known = now.latest != NO_DATE and not rejects and not any(now.lag["intake"])
+    erasure = Erasure(Pseudonyms(secret).of_ids([user_id])[0], now.latest if all_known else by_clock)
     await namespace.ledger.append(erasure)
     return erasure
 

@@ -15,6 +15,7 @@ from mobtree_stream.checkins.columns import parse_mapping
 from mobtree_stream.checkins.events import FIELDS, Events
 from mobtree_stream.checkins.files import Reading
 from mobtree_stream.checkins.limits import MAX_ID_BYTES
+from mobtree_stream.checkins.rejects import Reason, count_reasons, nothing_valid
 from mobtree_stream.dates import MINUTE_US
 from mobtree_stream.errors import InputError
 from mobtree_stream.settings import Settings
@@ -33,8 +34,10 @@ def in_time_order(reading: Reading) -> pl.DataFrame:
         readable = events.fault == 0
         tables.append(as_sent(events, checked, reading.settings).filter(readable))
         instants.append(checked.instant[readable])
-    if not any(map(len, tables)):
-        raise InputError("The input holds no events. Check that it has rows below its header.")
+    # A worker's own settings and clock may yet accept these two kinds.
+    hopeless = reading.rejects[~np.isin(reading.rejects["reason"], (Reason.no_zone, Reason.future))]
+    if len(hopeless) == reading.received:
+        raise nothing_valid(count_reasons(hopeless))
     return pl.concat(tables, how="vertical_relaxed")[np.argsort(np.concatenate(instants), kind="stable")]
 
 

@@ -61,7 +61,8 @@ class Replay:
     ) -> None:
         if self.ledger.erasures and self.ledger.founding:
             self.ledger.founding.require_secret(secret)  # under another secret the erased could not be found
-        intake, states = Intake(settings, secret), {partition: IntakeState() for partition in self.offsets}
+        intake = Intake(settings, secret, self.kafka.services.namespace)
+        states = {partition: IntakeState() for partition in self.offsets}
         async for partition, records in self.kafka.read("checkins", self.offsets):
             taken = intake.take(states[partition], messages_of(partition, records))
             visits = taken.checked.visits

@@ -66,6 +66,17 @@ async def ensure_topics(kafka: Kafka, topics: Iterable[str] = RETENTION_DAYS, pe
             raise InputError(
                 f"The topic {services.topic(topic)} must never expire. Set its retention.ms to -1."
             )
+    kept_days = {topic: int(config.get("retention.ms", -1)) / _DAY_MS for topic, config in configs.items()}
+    if 0 <= kept_days.get("days", -1) < period_days + 2:
+        raise InputError(
+            f"The gate reads a period's days again, and {services.topic('days')} keeps only {kept_days['days']:g} "
+            f"days. Lower --period-days, or run: kafka-configs.sh --bootstrap-server {services.kafka} --alter "
+            f"--topic {services.topic('days')} --add-config retention.ms={2 * period_days * _DAY_MS}"
+        )
+    if "days" in topics and 0 <= kept_days.get("checkins", -1) < 14:
+        _log.warning(
+            "%s keeps under 14 days, so audits of counts may be not_assessed.", services.topic("checkins")
+        )
 
 
 async def read_configs(kafka: Kafka, topics: Iterable[str]) -> dict[str, dict[str, str]]:
@@ -99,14 +110,21 @@ def _config(topic: str, period_days: int) -> dict[str, str]:
 
 async def _create(kafka: Kafka, wanted: list[NewTopic]) -> None:
     response = await kafka.admin.create_topics(wanted)
-    for name, code, *detail in response.topic_errors:
-        if code not in (0, TopicAlreadyExistsError.errno):
-            topic = next(topic for topic in wanted if topic.name == name)
-            config = ", ".join(f"{key}={value}" for key, value in topic.topic_configs.items())
-            raise MobtreeError(
-                f"Kafka would not create {name}: {(detail and detail[0]) or for_code(code).message}. "
-                f"Have it created with {topic.num_partitions} partitions and {config}."
-            )
+    refused = {
+        name: (detail and detail[0]) or for_code(code).message
+        for name, code, *detail in response.topic_errors
+        if code not in (0, TopicAlreadyExistsError.errno)
+    }
+    if refused:
+        needed = "; ".join(
+            f"{topic.name} with partitions={topic.num_partitions}, "
+            + ", ".join(f"{key}={value}" for key, value in topic.topic_configs.items())
+            for topic in wanted
+            if topic.name in refused
+        )
+        raise MobtreeError(
+            f"Kafka would not create topics: {refused[min(refused)].rstrip('.')}. Have these created: {needed}."
+        )
 
 
 async def _partitions_once_known(kafka: Kafka, topic: str) -> int:

@@ -2,7 +2,7 @@
 
 import enum
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from mobtree_stream.checkins import limits
 from mobtree_stream.checkins.records import split_position
+from mobtree_stream.errors import InputError
 
 
 class Reason(enum.IntEnum):
@@ -159,3 +160,14 @@ def reject_lines(rejects: Rejected, files: Sequence[str] | None) -> Iterator[str
         ]
         more = ", ..." if count > len(first) else ""
         yield f"{count:,} {reason} ({', '.join(places)}{more}): {first[0].cause} {first[0].remedy}"
+
+
+def nothing_valid(rejects: Mapping[str, int]) -> InputError:
+    """The error for an input whose every event was rejected, given their number for each reason."""
+    if not rejects:
+        return InputError("The input holds no events. Check that it has rows below its header.")
+    reason = max(rejects, key=rejects.__getitem__)
+    return InputError(
+        f"None of the {sum(rejects.values()):,} events is valid; {rejects[reason]:,} were rejected as {reason}. "
+        + " ".join(EXPLANATIONS[Reason[reason]])
+    )

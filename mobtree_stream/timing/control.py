@@ -14,10 +14,11 @@ class Control(msgspec.Struct, tag_field="mobtree", tag="control", frozen=True):
     kind: Literal["idle", "flush"]
     through: datetime.date
     last_offset: int = -1  # an idle move is void if an event has arrived after this offset
+    namespace: str | None = None  # whom it is for, as several may read one topic; None is all
     version: Literal[1] = 1
 
-    def to_bytes(self) -> bytes:
-        return msgspec.json.encode(self)
+    def to_bytes(self, namespace: str | None = None) -> bytes:
+        return msgspec.json.encode(msgspec.structs.replace(self, namespace=namespace))
 
 
 def read_control(value: bytes | None) -> Control | None:

@@ -24,7 +24,7 @@ class IntakeRole(Role[IntakeState]):
 
     @cached_property
     def _intake(self) -> Intake:
-        return Intake(self.context.settings, self.context.secret)
+        return Intake(self.context.settings, self.context.secret, self.context.services.namespace)
 
     async def steps(self, batch: Batch) -> AsyncIterator[Step]:
         context, time = self.context, self.state.time

@@ -95,7 +95,7 @@ async def flush(config: Config, force: bool) -> None:
 
     async with _namespace(config, wait=True) as namespace:
         with display.progress("Flushing", None):
-            now, acted = await operations.flush(namespace, config.settings, force=force)
+            now, acted = await operations.flush(namespace, force=force)
     status = now.to_json()
     if config.as_json:
         display.print_json(status)
@@ -163,7 +163,7 @@ async def forget(config: Config, user: str) -> None:
 
     secret = config.services.required_secret()
     async with _namespace(config) as namespace:
-        erasure = await operations.record_erasure(namespace, config.settings, secret, user)
+        erasure = await operations.record_erasure(namespace, secret, user)
         display.say("The erasure is recorded. Waiting for the workers to carry it out.")
         await operations.await_erasures(namespace)
         remains = await operations.remains(namespace.kafka)
@@ -193,7 +193,7 @@ async def rebuild(config: Config) -> None:
     from streams import operations
 
     async with _namespace(config) as namespace:
-        namespace.founding.require(config.settings, config.services.shards, config.services.required_secret())
+        namespace.founding.require(config.settings, config.services, config.services.required_secret())
         await operations.prepare_rebuild(namespace)
         if deleted := sum(span.start for span in await namespace.kafka.offsets("checkins")):
             display.say(

@@ -3,7 +3,6 @@ import json
 
 import pytest
 
-from mobtree_stream.settings import Settings
 from streams.operations import record_erasure
 from tests.faults import harness
 from tests.faults.feed import city
@@ -46,7 +45,7 @@ async def erase_between_a_release_and_its_sending(servers, folder):
         async with run.namespace() as namespace:
             secret = servers.env["MOBTREE_SECRET"].encode()
             for user in sorted({event["user"] for event in city()})[:50]:
-                await record_erasure(namespace, Settings(), secret, str(user))
+                await record_erasure(namespace, secret, str(user))
         run.fleet.start()
         await run.finish()
     return run

@@ -8,7 +8,6 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from random import Random
 
-from mobtree_stream.settings import Settings
 from streams.agents.roles import ROLES
 from streams.kafka import connect
 from streams.operations import Namespace, flush
@@ -44,7 +43,7 @@ class Trial:
     async def finish(self):
         await self.feed.up_to(1)
         async with self.namespace() as namespace:
-            await flush(namespace, Settings(), force=False)
+            await flush(namespace, force=False)
             await namespace.catch_up()
             self.results = await _results(namespace, self.feed)
 

@@ -67,3 +67,11 @@ def test_retention_is_a_gap_only_if_it_took_messages_since_the_namespace_began(l
     (alert,) = live.tail("alerts")
     assert (alert["kind"], alert["partition"], alert["missed"]) == ("gap", 0, 5)
     assert "deleted 5 messages" in alert["message"]
+
+
+def test_another_input_topic_and_a_period_that_outlasts_the_days_topic_are_refused(live):
+    join(live)
+    for command in ("worker", "flush"):
+        other = live.services.topic("other")
+        assert f"--input-topic is {other} but was" in live.run(command, "--input-topic", other, code=2).stderr
+    assert "--add-config retention.ms=" in live.run("worker", "--period-days", 90, code=2).stderr

@@ -141,10 +141,10 @@ def test_a_partition_far_ahead_waits_for_the_others_and_nothing_is_late(live):
     assert (status["events"]["late"], status["days"]["encoded"]) == (0, 1000)
 
 
-def test_flush_refuses_a_date_that_is_not_over(live):
+def test_flush_refuses_a_date_that_is_not_over_by_the_workers_grace(live):
     live.set(audit_every_days=0, shards=1)
-    live.send([event(time=time.time())])
-    live.worker()
+    live.send([event(time=time.time() - 3 * 86_400)])
+    live.worker("--grace-hours", 168)
     assert "--force" in live.run("flush", code=1).stderr
     assert live.tail("days") == []
     live.run("flush", "--force")
@@ -178,6 +178,21 @@ def test_an_unreachable_service_is_one_line_that_names_the_setting(live, service
             (line,) = live.run(*command.split(), code=1).stderr.splitlines()
             assert f"--{service}" in line
             assert "hunter2" not in line
+
+
+def test_publish_refuses_a_file_with_no_valid_event(live):
+    (live.folder / "in.csv").write_text("user,time,lat,lon\nann,1709625600,139.7,35.7\n")
+    assert "swapped" in live.run("publish", "in.csv", code=2).stderr
+
+
+def test_an_erasure_covers_rejected_events_that_a_replay_accepts(live):
+    live.set(shards=1)
+    live.send([{"user": user, "time": 1709625600, "place": 1} for user in ("ann", "bob")])
+    live.worker()
+    assert live.caught_up()["rejects"] == {"no_zone": 2}
+    live.run("forget", "ann")
+    summary = live.json("replay", "--timezone", "UTC", "--out", "out")
+    assert (summary["users"], summary["rejects"]) == (1, {"erased": 1})
 
 
 def test_a_worker_does_not_start_without_a_secret(live):

@@ -160,3 +160,10 @@ def test_only_a_partition_with_unread_messages_pauses_the_others():
     partitions = [PartitionTime(over=over) for over in (100, 100 + MAX_OPEN_DATES, 101 + MAX_OPEN_DATES)]
     assert too_far_ahead(partitions, [False, False, False]) == {2}
     assert too_far_ahead(partitions, [True, False, False]) == set()
+
+
+def test_another_namespaces_flush_is_passed_over():
+    flush, state = Control("flush", date(2024, 3, 5)), IntakeState()
+    values = [flush.to_bytes("trial"), event(), flush.to_bytes("ours"), event()]
+    taken = Intake(Settings(), SECRET, "ours").take(state, messages(values))
+    assert (len(taken.flushes), state.account.received, taken.on_time.tolist()) == (1, 2, [True, False])
