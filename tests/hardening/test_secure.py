@@ -104,7 +104,8 @@ def test_every_command_works_and_shows_no_credential(accounts):
     admin, customer = accounts
     admin.with_kafka(allow_reading_and_writing)
     said = [customer.run("worker", code=1).stderr]
-    assert "Have it created with 4 partitions and retention.ms=1209600000" in said[0]
+    assert ".checkins with partitions=4, retention.ms=1209600000" in said[0]
+    assert ".ledger with partitions=1, retention.ms=-1" in said[0]
 
     admin.with_kafka(ensure_topics)
     worker = customer.worker()
