@@ -46,7 +46,7 @@ class Services:
     )
 
     audit_minutes: float = setting(60.0, "worker", "Time limit of one audit.", within=(0.001, 1440))
-    audit_memory_mb: int = setting(4096, "worker", "Memory limit of one audit.", within=(1, 2**22))
+    audit_memory_mb: int = setting(6144, "worker", "Memory limit of one audit.", within=(1, 2**22))
     outage_seconds: float = setting(
         120.0, "worker", "How long a worker waits for Kafka or Redis before it exits.", within=(1, 86_400)
     )

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 from sklearn.cluster import MiniBatchKMeans
+from threadpoolctl import threadpool_limits
 
 SLOTS, MAX_RANK = 48, 4
 
@@ -46,5 +47,13 @@ days = csr_array(
     (share, (day.astype(np.int32), column.astype(np.int32))), shape=(len(warm), SLOTS * (MAX_RANK + 1))
 )
 
-MiniBatchKMeans(32, batch_size=4096, n_init=1, compute_labels=False, random_state=0).fit(days[warm])
+# A hundred random batches. `fit` would go on for ten times as long.
+model, rng, pool = (
+    MiniBatchKMeans(32, n_init=1, compute_labels=False, random_state=0),
+    np.random.default_rng(0),
+    np.flatnonzero(warm),
+)
+with threadpool_limits(1):
+    for _ in range(100):
+        model.partial_fit(days[rng.choice(pool, 4096)])
 print(json.dumps({"days": len(warm), "warm": int(warm.sum())}))
