@@ -56,12 +56,12 @@ def check(
     no_user, bad_user = _faults_of_id(table["user"])
     no_place, bad_place = _faults_of_id(table["place"])
     lat, lon, swapped, bad_coordinates = _coordinates(table["lat"], table["lon"])
-    times = parse_times(table["time"])
+    times = events.times or parse_times(table["time"])
     instant, local, zone = localise(times, table["tz"], lat, lon, settings)
     faults = {
         Reason.no_user: no_user,
         Reason.bad_user: bad_user,
-        Reason.no_time: _blank(table["time"]),
+        Reason.no_time: ~times.valid if times.valid.all() else _blank(table["time"]),
         Reason.bad_time: ~times.valid,
         Reason.swapped_coordinates: swapped,
         Reason.bad_coordinates: bad_coordinates,

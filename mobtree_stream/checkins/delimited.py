@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, starmap
 
 import numpy as np
 import polars as pl
@@ -17,6 +17,7 @@ from mobtree_stream.checkins.events import Events
 from mobtree_stream.checkins.rejects import Reason
 from mobtree_stream.checkins.tables import TableReader
 from mobtree_stream.errors import InputError
+from mobtree_stream.parallel import map_ahead
 from mobtree_stream.settings import Settings
 
 _SEPARATORS = ",\t;| "
@@ -47,15 +48,14 @@ def read_delimited(blocks: Iterator[str], settings: Settings) -> tuple[dict[str,
         mapping = _known_layout(sample)
     reader = TableReader(layout.names, choose_columns(layout.names, sample, mapping), settings.date_order)
 
-    def events() -> Iterator[Events]:
+    def numbered() -> Iterator[tuple[str, int, int]]:
         line = layout.first_row + 1
         body = "".join(first.split("\n", layout.first_row)[layout.first_row :])
         for block in _with_whole_rows(chain([body], blocks)):
-            count = block.count("\n")
-            yield reader.read(*_parse(block, line, count, layout))
+            yield block, line, (count := block.count("\n"))
             line += count
 
-    return reader.columns, events()
+    return reader.columns, starmap(reader.read, map_ahead(lambda block: _parse(*block, layout), numbered()))
 
 
 def _find_layout(head: list[str], mapping: dict[str, str]) -> _Layout:

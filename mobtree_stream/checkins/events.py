@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from mobtree_stream.arrays import starts_of
+from mobtree_stream.checkins.times import Times
 
 FIELDS = ("user", "time", "place", "lat", "lon", "tz")
 
@@ -22,12 +22,7 @@ class Events:
     table: pl.DataFrame
     position: NDArray[np.int64]  # (n,) rising
     fault: NDArray[np.uint8]  # (n,) the Reason why this could not be read as an event, or 0
+    times: Times | None = None  # if the reader has had to parse them already
 
     def __len__(self) -> int:
         return len(self.position)
-
-
-def text_bytes(text: pl.Series) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
-    """The values' UTF-8 end to end, and (n + 1,) where each starts. A null is empty."""
-    data = np.frombuffer(text.str.join("").cast(pl.Binary).item(), np.uint8)
-    return data, starts_of(text.str.len_bytes().fill_null(0).to_numpy())

@@ -14,7 +14,7 @@ import polars as pl
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from numpy.typing import NDArray
 
-from mobtree_stream.checkins.events import text_bytes
+from mobtree_stream.checkins.text import text_bytes
 from mobtree_stream.compiled import compiled
 
 Hashes = NDArray[np.uint64]

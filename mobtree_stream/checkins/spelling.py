@@ -6,7 +6,7 @@ from itertools import compress, count
 
 import polars as pl
 
-from mobtree_stream.checkins.times import is_rfc3339, parse_offset
+from mobtree_stream.checkins.times import parse_offset, rfc3339_times
 from mobtree_stream.errors import InputError
 
 _PARTS = (
@@ -35,7 +35,7 @@ class TimeSpelling:
 
     def respell(self, text: pl.Series, lines: pl.Series) -> pl.Series:
         """What cannot be understood is left as it is, to be rejected."""
-        rows = pl.Series(~is_rfc3339(text)).arg_true()
+        rows = pl.Series(~rfc3339_times(text).valid).arg_true()
         is_epoch = text.gather(rows).cast(pl.Float64, strict=False).is_not_null()
         rows = rows.filter(~is_epoch)
         if not len(rows):

@@ -10,6 +10,7 @@ from mobtree_stream.checkins.columns import Chosen, describe, says_utc
 from mobtree_stream.checkins.events import FIELDS, UNUSABLE, Events
 from mobtree_stream.checkins.records import INDEX_BITS
 from mobtree_stream.checkins.spelling import TimeSpelling, respell_numbers
+from mobtree_stream.checkins.times import Times, rfc3339_times
 
 _POINT = r"(?i)^POINT\s*Z?\s*\(\s*(?<lon>\S+)\s+(?<lat>[^\s)]+)"
 _WITHOUT_OFFSET = r"([T ][0-9]{2}:[0-9]{2}[0-9:.]*)$"
@@ -37,27 +38,31 @@ class TableReader:
             fields[axis] = (
                 values.cast(pl.Float64) if values.dtype.is_numeric() else respell_numbers(_text(values))
             )
-        fields["time"] = self._time(given["time"], pl.Series(lines))
+        fields["time"], times = self._time(given["time"], pl.Series(lines))
         kind = given["time"][0].dtype
         if isinstance(kind, pl.Datetime) and kind.time_zone not in (None, "UTC") and "tz" not in fields:
             fields["tz"] = pl.repeat(kind.time_zone, len(rows), eager=True)
 
         absent = pl.repeat(None, len(rows), dtype=pl.String, eager=True)
         table = pl.DataFrame({field: fields.get(field, absent) for field in FIELDS})
-        return Events(table, lines << INDEX_BITS, np.zeros(len(rows), np.uint8) if fault is None else fault)
+        return Events(
+            table, lines << INDEX_BITS, np.zeros(len(rows), np.uint8) if fault is None else fault, times
+        )
 
-    def _time(self, parts: list[pl.Series], lines: pl.Series) -> pl.Series:
+    def _time(self, parts: list[pl.Series], lines: pl.Series) -> tuple[pl.Series, Times | None]:
         first = parts[0]
         if len(parts) == 1 and first.dtype.is_numeric():
-            return first.cast(pl.Float64)
+            return first.cast(pl.Float64), None
         if len(parts) == 2:
             text = _text(first.dt.date() if first.dtype == pl.Datetime else first) + " " + _text(parts[1])
         elif isinstance(first.dtype, pl.Datetime) and first.dtype.time_zone:
-            return first.dt.epoch("us") / 1e6
+            return first.dt.epoch("us") / 1e6, None
         else:
             text = _text(first)
-        text = self._spelling.respell(text, lines)
-        return text.str.replace(_WITHOUT_OFFSET, "${1}Z") if says_utc(self.columns["time"]) else text
+        if says_utc(self.columns["time"]):
+            return self._spelling.respell(text, lines).str.replace(_WITHOUT_OFFSET, "${1}Z"), None
+        times = rfc3339_times(text)
+        return (text, times) if times.valid.all() else (self._spelling.respell(text, lines), None)
 
 
 def _text(values: pl.Series) -> pl.Series:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from mobtree_stream.checkins.events import text_bytes
+from mobtree_stream.checkins.text import text_bytes
 from mobtree_stream.compiled import compiled
 from mobtree_stream.dates import MINUTE_US
 
@@ -60,9 +60,10 @@ def on_earth(minutes_east: int) -> bool:
     return -12 * 60 <= minutes_east <= 14 * 60 and minutes_east % 15 == 0
 
 
-def is_rfc3339(text: pl.Series) -> NDArray[np.bool_]:
-    usual: NDArray[np.bool_] = _usual_form(text)[1] != _INVALID
-    return usual
+def rfc3339_times(text: pl.Series) -> Times:
+    """What `parse_times` gives for the values that are RFC 3339. No other is valid."""
+    clock, offset = _usual_form(text)
+    return Times(clock.clip(0, int(_LAST_US)), offset, offset != _INVALID)
 
 
 def _usual_form(text: pl.Series) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
