@@ -25,7 +25,7 @@ class Founding(msgspec.Struct, tag="founding"):
 
     @classmethod
     def of(cls, settings: Settings, services: Services, secret: bytes) -> "Founding":
-        layout = {"shards": services.shards, "input_topic": services.topic("checkins")}
+        layout = {"shards": services.shards, "input_topic": services.other_input}
         return cls(Pseudonyms(secret).fingerprint, layout | settings.of_group("encoding"))
 
     def require_secret(self, secret: bytes) -> None:

@@ -40,7 +40,7 @@ class Namespace:
         store = Store(kafka.services)
         store.ask("PING")
         ledger, founding = await Ledger.of_existing(kafka, _START_SECONDS * wait)
-        founding.require_same({"input_topic": kafka.services.topic("checkins")})
+        founding.require_same({"input_topic": kafka.services.other_input})
         return cls(kafka, store, ledger, founding)
 
     async def look(self) -> Snapshot:

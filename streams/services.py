@@ -75,6 +75,11 @@ class Services:
     def brokers(self) -> list[str]:
         return [broker.strip() for broker in self.kafka.split(",")]
 
+    @property
+    def other_input(self) -> str | None:
+        """The input topic, unless it is the namespace's own."""
+        return None if self.input_topic == f"{self.namespace}.checkins" else self.input_topic
+
     def topic(self, name: str) -> str:
         return self.input_topic if name == "checkins" and self.input_topic else f"{self.namespace}.{name}"
 
