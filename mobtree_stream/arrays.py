@@ -44,3 +44,18 @@ def gather_rows(starts: NDArray[np.int64], rows: NDArray[Any]) -> tuple[NDArray[
 def join_records(parts: Sequence[NDArray[np.void]]) -> NDArray[np.void]:
     """One or more record arrays, end to end. `np.concatenate` copies field by field, many times slower."""
     return np.concatenate([np.ascontiguousarray(part).view(np.uint8) for part in parts]).view(parts[0].dtype)
+
+
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """Unpacked arrays are read-only, and Numba would compile each loop again for every mix of the two."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+def keep_freed_memory() -> None:
+    """Spare each batch the page faults of memory that the last one gave back to the system.
+
+    glibc keeps up to twice the size of the largest block, under 32 MB, that was ever freed: see mallopt(3).
+    """
+    np.empty(31 * 2**20, np.uint8)

@@ -42,6 +42,7 @@ class History(ExitStack):
         super().__init__()
         self.account = Account()
         self._ids: list[pl.DataFrame] = []
+        self._noted = np.zeros(2**19, np.uint64)  # in each bucket, the last user whose id was noted
         self._with_sightings, self._with_ids = with_sightings, with_ids
         self._visits, self._sightings = self.enter_context(Spill(VISIT)), self.enter_context(Spill(SIGHTING))
         self._rejects = [np.empty(0, REJECTED)]
@@ -59,7 +60,12 @@ class History(ExitStack):
         return dict(pl.concat(self._ids).unique("user").iter_rows())
 
     def _note_ids(self, visits: Visits, ids: pl.Series) -> None:
-        self._ids.append(pl.DataFrame({"user": visits["user"], "id": ids}))
+        user = visits["user"].copy()
+        bucket = (user & np.uint64(len(self._noted) - 1)).view(np.int64)
+        new = np.flatnonzero(self._noted[bucket] != user)
+        self._noted[bucket[new]] = user[new]
+        # Adding nothing copies them, or these few would keep their whole block in memory.
+        self._ids.append(pl.DataFrame({"user": user[new], "id": ids.gather(new) + ""}))
         if sum(map(len, self._ids[1:])) > 8 * len(self._ids[0]):
             self._ids = [pl.concat(self._ids).unique("user")]
 

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, starmap
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -48,14 +48,19 @@ def read_delimited(blocks: Iterator[str], settings: Settings) -> tuple[dict[str,
         mapping = _known_layout(sample)
     reader = TableReader(layout.names, choose_columns(layout.names, sample, mapping), settings.date_order)
 
-    def numbered() -> Iterator[tuple[str, int, int]]:
+    def numbered() -> Iterator[tuple[str, bytes, range]]:
         line = layout.first_row + 1
         body = "".join(first.split("\n", layout.first_row)[layout.first_row :])
         for block in _with_whole_rows(chain([body], blocks)):
-            yield block, line, (count := block.count("\n"))
+            data = block.encode()
+            count = int(
+                np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+            )  # str.count is far slower
+            yield block, data, range(line, line + count)
             line += count
 
-    return reader.columns, starmap(reader.read, map_ahead(lambda block: _parse(*block, layout), numbered()))
+    events = map_ahead(lambda block: reader.read(*_parse(*block, layout)), numbered())
+    return reader.columns, map(reader.respelled, events)
 
 
 def _find_layout(head: list[str], mapping: dict[str, str]) -> _Layout:
@@ -130,23 +135,23 @@ def _with_whole_rows(blocks: Iterator[str]) -> Iterator[str]:
 
 
 def _parse(
-    block: str, line: int, count: int, layout: _Layout
+    block: str, data: bytes, span: range, layout: _Layout
 ) -> tuple[pl.DataFrame, NDArray[np.int64], NDArray[np.uint8]]:
-    """The rows of `count` lines as text, with their lines and faults. Empty rows and repeated headers are left out."""
+    """The rows as text, with their lines and faults. Empty rows and repeated headers are left out."""
     schema = {str(column): pl.String for column in range(len(layout.names))}
     try:
-        rows = pl.read_csv(block.encode(), has_header=False, schema=schema, separator=layout.separator)
+        rows = pl.read_csv(data, has_header=False, schema=schema, separator=layout.separator)
     except pl.exceptions.PolarsError:
         rows = None
     quoted = '"' in block
     padded = layout.separator == " " or (quoted and f'{layout.separator} "' in block)
-    if rows is not None and len(rows) == count and not padded:
-        lines, fault = np.arange(line, line + len(rows)), np.zeros(len(rows), np.uint8)
+    if rows is not None and len(rows) == len(span) and not padded:
+        lines, fault = np.arange(span.start, span.stop), np.zeros(len(rows), np.uint8)
     else:
         numbers, found = zip(*_rows_one_by_one(block, layout), strict=True)
         blank = [""] * len(schema)
         rows = pl.DataFrame([row or blank for row in found], schema=schema, orient="row")
-        lines = np.array(numbers) + line
+        lines = np.array(numbers) + span.start
         fault = np.array([0 if row else Reason.bad_row for row in found], np.uint8)
 
     if " " in block or not block.isascii() or (layout.separator != "\t" and "\t" in block):

@@ -15,7 +15,7 @@ from typing import IO
 import numpy as np
 import polars as pl
 
-from mobtree_stream.arrays import join_records
+from mobtree_stream.arrays import join_records, keep_freed_memory
 from mobtree_stream.checkins.check import Checked, check
 from mobtree_stream.checkins.columns import choose_columns, parse_mapping
 from mobtree_stream.checkins.delimited import read_delimited
@@ -34,7 +34,7 @@ Source = str | Path | pl.DataFrame
 NO_CLOCK = 4_102_444_800_000_000
 """An arrival time, 2100-01-01, for callers who have no clock to give."""
 
-_BLOCK_CHARACTERS = 2**22
+_BLOCK_CHARACTERS = 2**23
 _BLOCK_ROWS = 250_000
 _Read = tuple[dict[str, str], Iterator[Events]]  # the columns chosen, and the events
 
@@ -62,6 +62,7 @@ class Reading:
 
     def __iter__(self) -> Iterator[tuple[Events, Checked]]:
         pseudonyms = Pseudonyms(self.secret)
+        keep_freed_memory()
 
         def with_check(events: Events, source: int) -> tuple[Events, Checked]:
             return events, check(events, source, self.arrival_us, self.settings, pseudonyms)
@@ -152,7 +153,7 @@ def _read_frame(frame: pl.LazyFrame, settings: Settings) -> _Read:
     def events() -> Iterator[Events]:
         done = 0
         while len(rows := frame.slice(done, _BLOCK_ROWS).collect()):
-            yield reader.read(rows, np.arange(done + 1, done + 1 + len(rows)))
+            yield reader.respelled(reader.read(rows, np.arange(done + 1, done + 1 + len(rows))))
             done += len(rows)
 
     return reader.columns, events()

@@ -63,7 +63,8 @@ def _as_table(
         rows = raw.table
         if len(chosen["time"]) > 1:
             rows = rows.with_columns(clock=clocks.read(values, numbers).table["time"])
-        return replace(table.read(rows, raw.position >> INDEX_BITS, raw.fault), position=raw.position)
+        events = table.read(rows, raw.position >> INDEX_BITS, raw.fault)
+        return table.respelled(replace(events, position=raw.position))
 
     return read
 

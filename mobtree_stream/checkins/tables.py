@@ -1,6 +1,7 @@
 """Turns rows of a table, from a file or a data frame, into events."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -10,7 +11,7 @@ from mobtree_stream.checkins.columns import Chosen, describe, says_utc
 from mobtree_stream.checkins.events import FIELDS, UNUSABLE, Events
 from mobtree_stream.checkins.records import INDEX_BITS
 from mobtree_stream.checkins.spelling import TimeSpelling, respell_numbers
-from mobtree_stream.checkins.times import Times, rfc3339_times
+from mobtree_stream.checkins.times import rfc3339_times
 
 _POINT = r"(?i)^POINT\s*Z?\s*\(\s*(?<lon>\S+)\s+(?<lat>[^\s)]+)"
 _WITHOUT_OFFSET = r"([T ][0-9]{2}:[0-9]{2}[0-9:.]*)$"
@@ -21,12 +22,13 @@ class TableReader:
 
     def __init__(self, names: Sequence[str], chosen: Chosen, date_order: str | None) -> None:
         self.columns = describe(chosen, names)
-        self._chosen = chosen
+        self._chosen, self._utc = chosen, says_utc(self.columns["time"])
         self._spelling = TimeSpelling(date_order)
 
     def read(
         self, rows: pl.DataFrame, lines: NDArray[np.int64], fault: NDArray[np.uint8] | None = None
     ) -> Events:
+        """The events, with their times as written. Blocks may come in any order, and on any thread."""
         given = {field: [rows.to_series(at) for at in columns] for field, columns in self._chosen.items()}
         fields = {field: _text(given[field][0]) for field in given.keys() & {"user", "place", "tz"}}
         if "point" in given:
@@ -38,7 +40,8 @@ class TableReader:
             fields[axis] = (
                 values.cast(pl.Float64) if values.dtype.is_numeric() else respell_numbers(_text(values))
             )
-        fields["time"], times = self._time(given["time"], pl.Series(lines))
+        fields["time"] = time = _time(given["time"])
+        times = rfc3339_times(time) if time.dtype == pl.String and not self._utc else None
         kind = given["time"][0].dtype
         if isinstance(kind, pl.Datetime) and kind.time_zone not in (None, "UTC") and "tz" not in fields:
             fields["tz"] = pl.repeat(kind.time_zone, len(rows), eager=True)
@@ -49,20 +52,26 @@ class TableReader:
             table, lines << INDEX_BITS, np.zeros(len(rows), np.uint8) if fault is None else fault, times
         )
 
-    def _time(self, parts: list[pl.Series], lines: pl.Series) -> tuple[pl.Series, Times | None]:
-        first = parts[0]
-        if len(parts) == 1 and first.dtype.is_numeric():
-            return first.cast(pl.Float64), None
-        if len(parts) == 2:
-            text = _text(first.dt.date() if first.dtype == pl.Datetime else first) + " " + _text(parts[1])
-        elif isinstance(first.dtype, pl.Datetime) and first.dtype.time_zone:
-            return first.dt.epoch("us") / 1e6, None
-        else:
-            text = _text(first)
-        if says_utc(self.columns["time"]):
-            return self._spelling.respell(text, lines).str.replace(_WITHOUT_OFFSET, "${1}Z"), None
-        times = rfc3339_times(text)
-        return (text, times) if times.valid.all() else (self._spelling.respell(text, lines), None)
+    def respelled(self, events: Events) -> Events:
+        """The events with their times in the usual form. Blocks must come in order."""
+        text = events.table["time"]
+        if text.dtype != pl.String or (events.times and events.times.valid.all()):
+            return events
+        text = self._spelling.respell(text, pl.Series(events.position >> INDEX_BITS))
+        if self._utc:
+            text = text.str.replace(_WITHOUT_OFFSET, "${1}Z")
+        return replace(events, table=events.table.with_columns(time=text), times=None)
+
+
+def _time(parts: list[pl.Series]) -> pl.Series:
+    first = parts[0]
+    if len(parts) == 2:
+        return _text(first.dt.date() if first.dtype == pl.Datetime else first) + " " + _text(parts[1])
+    if first.dtype.is_numeric():
+        return first.cast(pl.Float64)
+    if isinstance(first.dtype, pl.Datetime) and first.dtype.time_zone:
+        return first.dt.epoch("us") / 1e6
+    return _text(first)
 
 
 def _text(values: pl.Series) -> pl.Series:

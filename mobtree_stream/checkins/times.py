@@ -75,42 +75,44 @@ def _usual_form(text: pl.Series) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
 @compiled
 def _read_rfc3339(data: Any, starts: Any, month_starts: Any, clock: Any, offset: Any) -> None:
     """Nearly all times have this form, and a loop over its fixed places is ten times faster than strptime."""
+
+    def byte(at: int) -> Any:
+        return np.int64(data[np.uint64(at)])  # unsigned, which spares a check for a negative index
+
+    def pair(at: int) -> Any:
+        """Two digits as a number; anything else as one that no field allows."""
+        tens, ones = byte(at) - _ZERO, byte(at + 1) - _ZERO
+        return tens * 10 + ones if 0 <= tens <= 9 and 0 <= ones <= 9 else 9999
+
     for row in range(len(clock)):
         at, end = starts[row], starts[row + 1]
-        if end - at < 19 or not data[at + 4] == data[at + 7] == _DASH or data[at + 10] not in (_T, _SPACE):
+        if end - at < 19 or not byte(at + 4) == byte(at + 7) == _DASH or byte(at + 10) not in (_T, _SPACE):
             continue
-        year, month = _pair(data, at) * 100 + _pair(data, at + 2), _pair(data, at + 5)
-        hour, minute, second = _pair(data, at + 11), _pair(data, at + 14), _pair(data, at + 17)
+        year, month = pair(at) * 100 + pair(at + 2), pair(at + 5)
+        hour, minute, second = pair(at + 11), pair(at + 14), pair(at + 17)
         if not (1970 <= year < 2200 and 1 <= month <= 12 and hour < 24 and minute < 60 and second <= 60):
             continue
         months = (year - 1970) * 12 + month - 1
-        date = month_starts[months] + _pair(data, at + 8) - 1
+        date = month_starts[months] + pair(at + 8) - 1
         if not (
             month_starts[months] <= date < month_starts[months + 1]
-            and data[at + 13] == data[at + 16] == _COLON
+            and byte(at + 13) == byte(at + 16) == _COLON
         ):
             continue
         micros, at = (((date * 24 + hour) * 60 + minute) * 60 + min(second, 59)) * 1_000_000, at + 19
-        if at < end and data[at] == _POINT:
+        if at < end and byte(at) == _POINT:
             unit, at = 100_000, at + 1
-            while at < end and _ZERO <= data[at] <= _ZERO + 9:
-                micros, unit, at = micros + (np.int64(data[at]) - _ZERO) * unit, unit // 10, at + 1
+            while at < end and _ZERO <= byte(at) <= _ZERO + 9:
+                micros, unit, at = micros + (byte(at) - _ZERO) * unit, unit // 10, at + 1
         clock[row] = micros
         if at == end:
             offset[row] = NAIVE
-        elif end - at == 1 and data[at] == _Z:
+        elif end - at == 1 and byte(at) == _Z:
             offset[row] = 0
-        elif end - at == 6 and data[at] in (_PLUS, _DASH) and data[at + 3] == _COLON:
-            east = _pair(data, at + 1) * 60 + _pair(data, at + 4)
-            if _pair(data, at + 4) in (0, 15, 30, 45) and east <= (14 if data[at] == _PLUS else 12) * 60:
-                offset[row] = east if data[at] == _PLUS else -east
-
-
-@compiled
-def _pair(data: Any, at: int) -> int:
-    """Two digits as a number; anything else as one that no field allows."""
-    tens, ones = int(np.int64(data[at])) - _ZERO, int(np.int64(data[at + 1])) - _ZERO
-    return tens * 10 + ones if 0 <= tens <= 9 and 0 <= ones <= 9 else 9999
+        elif end - at == 6 and byte(at) in (_PLUS, _DASH) and byte(at + 3) == _COLON:
+            east = pair(at + 1) * 60 + pair(at + 4)
+            if pair(at + 4) in (0, 15, 30, 45) and east <= (14 if byte(at) == _PLUS else 12) * 60:
+                offset[row] = east if byte(at) == _PLUS else -east
 
 
 def _other_forms(text: pl.Series) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

@@ -11,7 +11,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mobtree_stream.arrays import gather_rows, run_starts, starts_of
+from mobtree_stream.arrays import read_only, run_starts, starts_of
+from mobtree_stream.compiled import compiled
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,18 +54,25 @@ class Days:
 
     def __getitem__(self, rows: NDArray[Any] | slice) -> Self:
         """The days picked by a mask, by indices or by a slice."""
-        if isinstance(rows, slice) and rows.indices(len(self)) == (0, len(self), 1):
-            return self
-        index = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
-        starts, entries = gather_rows(self.starts, index)
+        if isinstance(rows, slice) and (span := range(len(self))[rows]).step == 1:
+            if len(span) == len(self):
+                return self
+            edges = self.starts[span.start : span.start + len(span) + 1]
+            starts, entries = edges - edges[0], slice(edges[0], edges[-1])
+            column, visits = self.column[entries], self.visits[entries]
+        else:
+            rows = np.arange(len(self))[rows]
+            first = self.starts[rows]
+            starts = starts_of(self.starts[1:][rows] - first)
+            column, visits = (_take_rows(values, first, starts) for values in (self.column, self.visits))
         return replace(
             self,
-            user=self.user[index],
-            date=self.date[index],
-            warm=self.warm[index],
+            user=self.user[rows],
+            date=self.date[rows],
+            warm=self.warm[rows],
             starts=starts,
-            column=self.column[entries],
-            visits=self.visits[entries],
+            column=column,
+            visits=visits,
         )
 
     @property
@@ -95,6 +103,9 @@ class Days:
 
     def in_order(self) -> Days:
         """Sorted by date and then user, with one copy of each day: an order that owes nothing to arrival."""
+        later = np.diff(self.date)
+        if ((later > 0) | ((later == 0) & (self.user[1:] > self.user[:-1]))).all():
+            return self
         order = np.lexsort((self.user, self.date))
         return self[order[run_starts(self.date[order], self.user[order])[:-1]]]
 
@@ -115,3 +126,17 @@ class Days:
         """Each date with its days. The batch must be sorted by date."""
         for first, end in pairwise(run_starts(self.date).tolist()):
             yield int(self.date[first]), self[first:end]
+
+
+def _take_rows(values: NDArray[Any], first: NDArray[np.int64], starts: NDArray[np.int64]) -> NDArray[Any]:
+    """An index of all the entries would take more memory, and time, than the entries themselves."""
+    taken = np.empty(starts[-1], values.dtype)
+    _copy_rows(read_only(values), first.view(np.uint64), starts.view(np.uint64), taken)
+    return taken
+
+
+@compiled
+def _copy_rows(values: Any, first: Any, starts: Any, taken: Any) -> None:
+    for row in range(len(first)):
+        for entry in range(starts[row + 1] - starts[row]):
+            taken[starts[row] + entry] = values[first[row] + entry]

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mobtree_stream.arrays import read_only
 from mobtree_stream.compiled import compiled
 from mobtree_stream.days.days import Days
 from mobtree_stream.errors import InputError
@@ -27,13 +28,6 @@ def sparse(days: Days) -> Sparse:
         )
     # Unsigned starts spare the loops a check for negative indices.
     return read_only(days.starts).view(np.uint64), read_only(days.column), read_only(days.share)
-
-
-def read_only(array: NDArray[Any]) -> NDArray[Any]:
-    """Unpacked arrays are read-only, and Numba would compile each loop again for every mix of the two."""
-    view = np.ascontiguousarray(array).view()
-    view.flags.writeable = False
-    return view
 
 
 def nearest(days: Days, prototypes: NDArray[np.floating[Any]]) -> NDArray[np.int64]:

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mobtree_stream.arrays import read_only
 from mobtree_stream.compiled import compiled
 from mobtree_stream.days.days import Days
-from mobtree_stream.tree.routing import Sparse, read_only, sparse
+from mobtree_stream.tree.routing import Sparse, sparse
 
 ALIKE = 0.1
 """Prototypes nearer than this squared distance are one routine. Days that differ in a slot are 1 or 2 apart."""
