@@ -8,6 +8,7 @@ from collections.abc import AsyncIterable, Awaitable, Callable, Collection
 from contextlib import suppress
 from typing import Any
 
+from mobtree_stream.arrays import keep_freed_memory
 from mobtree_stream.errors import MobtreeError
 from mobtree_stream.settings import Settings
 from streams.agents.role import Context, Role
@@ -62,6 +63,7 @@ class Worker:
         # Batches make many short-lived objects and no cycles, so the collector would only waste time.
         gc.freeze()
         gc.set_threshold(500_000, 50, 100)
+        keep_freed_memory()
         _log.info(
             "Working as %s in %s.",
             ", ".join(role.name for role in self.roles),
