@@ -1,49 +1,20 @@
 """Least-cost matching between groups of interchangeable items, which is a transport problem.
 
 An attack solves thousands of small problems from inside compiled loops, where no library can be called
-cheaply, so those are solved here by shortest augmenting paths. Large ones go to POT's network simplex.
+cheaply, so those are solved here by shortest augmenting paths. Large ones with groups go to POT's network
+simplex, which is many times slower on single items with tied costs.
 """
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from mobtree_stream.arrays import starts_of
 from mobtree_stream.compiled import compiled
 
 Ints = NDArray[np.int64]
 
 _SIMPLEX_FROM_ITEMS = 1_500
 _SIMPLEX_FROM_ENTRIES = 40_000
-
-
-def assign(
-    row_groups: NDArray[np.integer], column_groups: NDArray[np.integer], cost: NDArray[np.floating]
-) -> Ints:
-    """Match as many rows to columns as can be, one to one, at least cost: each row's column, or -1.
-
-    A row and a column cost `cost[row's group, column's group]`. Within a group, earlier rows are served first.
-
-    >>> assign(np.array([0, 0, 1]), np.array([0, 1]), np.array([[5.0, 1.0], [2.0, 4.0]])).tolist()
-    [1, -1, 0]
-    """
-    supply = np.bincount(row_groups, minlength=cost.shape[0])
-    demand = np.bincount(column_groups, minlength=cost.shape[1])
-    sources, targets, amounts = transport(supply, demand, np.ascontiguousarray(cost, np.float64)).T
-    matched = np.full(len(row_groups), -1, np.int64)
-    matched[_members(row_groups, supply, np.repeat(sources, amounts))] = _members(
-        column_groups, demand, np.repeat(targets, amounts)
-    )
-    return matched
-
-
-def _members(groups: NDArray[np.integer], sizes: Ints, wanted: Ints) -> Ints:
-    """A different member of its group for each entry of `wanted`."""
-    order = np.argsort(wanted, kind="stable")
-    turn = np.empty_like(order)
-    turn[order] = np.arange(len(order)) - np.searchsorted(wanted[order], wanted[order])
-    members: Ints = np.argsort(groups, kind="stable")[starts_of(sizes)[wanted] + turn]
-    return members
 
 
 @compiled
@@ -57,7 +28,8 @@ def transport(supply: Ints, demand: Ints, cost: NDArray[np.float64]) -> Ints:
         supplied += amount
     for amount in demand:
         demanded += amount
-    if min(supplied, demanded) >= _SIMPLEX_FROM_ITEMS and cost.size >= _SIMPLEX_FROM_ENTRIES:
+    grouped = supplied + demanded > len(supply) + len(demand)
+    if grouped and min(supplied, demanded) >= _SIMPLEX_FROM_ITEMS and cost.size >= _SIMPLEX_FROM_ENTRIES:
         return _call_simplex(supply, demand, cost)
     if supplied <= demanded:
         return _shortest_paths(supply, demand, cost)

@@ -4,16 +4,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 
-from mobtree_stream.audit.solver import assign
+from mobtree_stream.audit.solver import transport
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150)
 
 
 def assert_optimal(rows, columns, cost):
-    matched, dense = assign(rows, columns, cost), cost[rows][:, columns]
-    used = matched >= 0
-    assert used.sum() == len(set(matched[used])) == min(dense.shape)
-    assert dense[used, matched[used]].sum() == pytest.approx(dense[linear_sum_assignment(dense)].sum())
+    """`rows` and `columns` give each item's group."""
+    supply, demand = np.bincount(rows, minlength=len(cost)), np.bincount(columns, minlength=len(cost.T))
+    source, target, amount = transport(supply, demand, cost).T
+    dense = cost[rows][:, columns]
+    assert (amount > 0).all()
+    assert amount.sum() == min(dense.shape)
+    assert (np.bincount(source, amount, len(supply)) <= supply).all()
+    assert (np.bincount(target, amount, len(demand)) <= demand).all()
+    assert amount @ cost[source, target] == pytest.approx(dense[linear_sum_assignment(dense)].sum())
 
 
 @seeded
