@@ -1,6 +1,6 @@
 """The counts audit: its attackers, its calibration, its advice and its speed.
 
-python benchmarks/audits.py DATA_FOLDER [--only PART...] [--users 100000]
+python -m benchmarks.audits DATA_FOLDER [--only PART...] [--users 100000]
 
 DATA_FOLDER holds yjmob_week.csv.gz (Yabe et al., 2024) and foursquare_nyc.csv.gz (Yang, Zhang, Zheng and Yu,
 2015). Times are CPU seconds. The exit code is 1 if a target is missed.
@@ -28,10 +28,10 @@ from mobtree_stream.audit.counts_audit import audit_counts
 from mobtree_stream.audit.linking import ABSENT, link_step
 from mobtree_stream.audit.paths import trace
 from mobtree_stream.audit.sample import draw_sample
-from mobtree_stream.checkins.files import load
 from mobtree_stream.dates import DateRange, block_of
 from mobtree_stream.settings import Settings
 from mobtree_stream.simulate import simulate
+from tests.loading import load
 
 SECRET = b"the audits' benchmark, no secret"
 CARRY = Settings(fill="carry")
@@ -105,7 +105,7 @@ def other_people(paths, rng):
     """A third of the users are scored; the counts called "in" and "out" are of the other two thirds."""
     scored, *others = (paths.take(third) for third in np.array_split(rng.permutation(len(paths)), 3))
     sample, counts = draw_sample(scored, rng), [count(third) for third in others]
-    inside, outside = (attack(sample, each, ALWAYS_COMPARED, rng).shares for each in counts)
+    inside, outside = (attack(sample, each, ALWAYS_COMPARED, rng, measured=False).shares for each in counts)
     recovered = np.array(list(inside.values())), np.array(list(outside.values()))
     member = membership(sample.users, *(each.at(sample.users.points) for each in counts), rules_of(CARRY))
     return conclude(sample, recovered, member, rng)

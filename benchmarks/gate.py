@@ -1,6 +1,6 @@
 """How often the gate releases real check-ins, what it keeps, and how long it takes.
 
-python benchmarks/gate.py DATA_FOLDER [--users 1000 10000 100000]
+python -m benchmarks.gate DATA_FOLDER [--users 1000 10000 100000]
 
 DATA_FOLDER holds foursquare_nyc.csv.gz (Yang, Zhang, Zheng and Yu, 2015), and may hold the other sets named
 below. The exit code is 1 if a target is missed.
@@ -16,16 +16,15 @@ from statistics import median
 import numpy as np
 
 from mobtree_stream.audit.release_audit import ReleaseAuditor
-from mobtree_stream.checkins.files import load
 from mobtree_stream.dates import DateRange, block_of
 from mobtree_stream.days.days import Days
-from mobtree_stream.days.encode import encode
 from mobtree_stream.release.candidate import Candidate
 from mobtree_stream.release.floor import NO_FLOOR
 from mobtree_stream.release.gate import release_period
 from mobtree_stream.settings import Settings
 from mobtree_stream.simulate import KINDS, simulate
 from mobtree_stream.tree import new_tree
+from tests.loading import encode, load
 
 TARGET_SET = "foursquare_nyc"
 OTHER_SETS = ("gowalla_1000", "brightkite_600", "weeplaces_trips")

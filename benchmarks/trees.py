@@ -1,6 +1,6 @@
 """The figures of docs/evaluation.md and docs/trees.md.
 
-    python benchmarks/trees.py DATA [quality] [expiry] [sizes] [speed]
+    python -m benchmarks.trees DATA [quality] [expiry] [sizes] [speed]
 
 DATA holds the four check-in sets named in SETS, as NAME.csv.gz. The exit code is 1 if a target is missed.
 """
@@ -17,7 +17,6 @@ import numpy as np
 from sklearn.cluster import MiniBatchKMeans
 from threadpoolctl import threadpool_limits
 
-from mobtree_stream.checkins.files import Loaded, load
 from mobtree_stream.checkins.pseudonyms import secret_from_seed
 from mobtree_stream.days.days import Days
 from mobtree_stream.evaluate import evaluate
@@ -28,6 +27,7 @@ from mobtree_stream.settings import Settings
 from mobtree_stream.simulate import simulate
 from mobtree_stream.tree import new_tree
 from mobtree_stream.tree.routing import squared_errors
+from tests.loading import Loaded, load
 
 SETS = {"brightkite_600": 4, "gowalla_1000": 3, "weeplaces_trips": 2, "foursquare_nyc": 6}  # the paper's L
 CITIES = {"simulated, sparse": (100_000, 14, "checkins"), "simulated, dense": (10_000, 14, "dense")}

@@ -2,6 +2,7 @@
 FROM python:3.11-slim AS build
 WORKDIR /src
 COPY pyproject.toml constraints.txt README.md ./
+COPY mobtree mobtree
 COPY mobtree_stream mobtree_stream
 COPY streams streams
 RUN python3 -m venv /opt/mobtree

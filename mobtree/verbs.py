@@ -21,7 +21,6 @@ from mobtree_stream import simulate as city
 from mobtree_stream.audit.result import Audit
 from mobtree_stream.audit.table_file import open_table
 from mobtree_stream.checkins.files import Reading, Source
-from mobtree_stream.checkins.pseudonyms import secret_from_seed
 from mobtree_stream.checkins.rejects import reject_lines
 from mobtree_stream.errors import InputError
 from mobtree_stream.history import History
@@ -114,12 +113,12 @@ def simulate(users: int, days: int, **options: Any) -> pl.DataFrame:
 
 @contextmanager
 def _history(checkins: Any, given: dict[str, Any], **kept: bool) -> Iterator[tuple[History, Settings]]:
-    settings, secret = _settings(given), Services().secret()
+    settings = _settings(given)
     sources: list[Source] = [
         each if isinstance(each, str | Path) else _frame(each)
         for each in (checkins if isinstance(checkins, list | tuple) else [checkins])
     ]
-    reading = Reading(sources, settings, secret or secret_from_seed(settings.seed), time.time_ns() // 1000)
+    reading = Reading(sources, settings, Services().secret_or_seed(settings.seed), time.time_ns() // 1000)
     with History(**kept) as history:
         history.read(reading)
         yield history, settings

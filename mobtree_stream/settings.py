@@ -119,6 +119,10 @@ class Settings:
         """T, the slots of a day."""
         return 1440 // self.slot_minutes
 
+    def for_days(self, slots: int, max_rank: int) -> "Settings":
+        """With the encoding of days that are already encoded."""
+        return dataclasses.replace(self, slot_minutes=1440 // slots, max_rank=max_rank)
+
     def of_group(self, group: str) -> dict[str, Any]:
         return {
             f.name: getattr(self, f.name) for f in dataclasses.fields(self) if f.metadata["group"] == group

@@ -134,8 +134,8 @@ class _Thread(driver.AIOKafkaConsumerThread):
             session_timeout_ms=SESSION_SECONDS * 1000,
             rebalance_timeout_ms=SESSION_SECONDS * 1000,
             heartbeat_interval_ms=1000,
-            max_poll_interval_ms=2**31
-            - 1,  # nothing is fetched during an audit; the keeper watches for stalls
+            # Nothing is fetched during an audit. The keeper watches for stalls.
+            max_poll_interval_ms=2**31 - 1,
             metadata_max_age_ms=10_000,  # so that an added partition is soon assigned
         )
 

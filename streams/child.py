@@ -5,10 +5,8 @@ import logging
 import multiprocessing
 import os
 import signal
-import sys
 import threading
 import time
-import traceback
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -17,6 +15,7 @@ from typing import Any, TypeVar
 import psutil
 
 from mobtree_stream.errors import MobtreeError
+from streams import logs
 from streams.services import OutageError, Services
 from streams.store import FencedError
 
@@ -40,7 +39,7 @@ class Child:
         self,
         work: Callable[..., Coroutine[Any, Any, _T]],
         *arguments: Any,
-        wanted: Callable[[], bool] = lambda: True,
+        wanted: Callable[[], bool],
     ) -> _T:
         """One call at a time, given up once it is not `wanted`. An outage is raised here as it was there."""
         if self._linger:
@@ -71,7 +70,7 @@ class Child:
         self.stop()
         context = multiprocessing.get_context("spawn")
         ours, theirs = context.Pipe()
-        process = context.Process(target=_serve, args=(theirs,), daemon=True)
+        process = context.Process(target=_serve, args=(theirs, self._services.log_format), daemon=True)
         process.start()
         theirs.close()
         self._running = process, ours
@@ -100,12 +99,12 @@ class Child:
             raise ChildError("Its process was killed; check the machine's memory.") from None
 
 
-def _serve(pipe: Connection) -> None:
+def _serve(pipe: Connection, log_format: str) -> None:
     # A signal to the whole process group is the worker's to act on. Dying of it would withhold a release.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=_end_with_worker, daemon=True).start()
-    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+    logs.set_up(log_format)
     with suppress(psutil.Error):
         psutil.Process().nice(10)  # intake comes first
     with suppress(EOFError, BrokenPipeError):  # the worker has gone
@@ -118,7 +117,7 @@ def _serve(pipe: Connection) -> None:
             except MobtreeError as error:
                 result = ChildError(str(error))
             except Exception as error:
-                traceback.print_tb(error.__traceback__, file=sys.stderr)  # its message might quote an event
+                logging.getLogger(__name__).exception("An audit has crashed.")
                 result = ChildError(
                     f"It crashed with {type(error).__name__}; the worker's log has the place."
                 )

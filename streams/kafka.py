@@ -1,31 +1,24 @@
 """Kafka's clients, for all but the agents' own consumer: sending, offsets, and reading ranges."""
 
 import asyncio
-import logging
 import math
 import ssl
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
 from itertools import islice
 from typing import Any, NamedTuple
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import (
-    AuthenticationFailedError,
-    KafkaConnectionError,
-    KafkaError,
     KafkaTimeoutError,
     OffsetOutOfRangeError,
-    SaslAuthenticationFailed,
-    TopicAuthorizationFailedError,
-    UnknownTopicOrPartitionError,
-    UnsupportedSaslMechanismError,
     for_code,
 )
 
 from mobtree_stream.errors import InputError, MobtreeError
-from streams.services import OutageError, Services, credential
+from streams.kafka_errors import cause_of_refusal, explained
+from streams.services import Services, credential
 
 Record = Any
 """A message, with `offset`, `timestamp` and `value`."""
@@ -98,7 +91,7 @@ class Kafka:
     async def start(self) -> None:
         self._stack.push_async_callback(self.admin.close)
         self._stack.push_async_callback(self._asker.stop)
-        with _cause_of_refusal(self.services):
+        with cause_of_refusal(self.services):
             await self.admin.start()
         await self._asker.start()
         await asyncio.sleep(0)  # a consumer that is stopped before its tasks have begun raises CancelledError
@@ -222,65 +215,3 @@ def ordered_producer(**options: Any) -> Any:
 async def _stop_soon(producer: Any) -> None:
     """An idempotent producer retries without end, and so would its `stop` while the broker is away."""
     await asyncio.wait([asyncio.ensure_future(producer.stop())], timeout=2)
-
-
-@contextmanager
-def explained(services: Services) -> Iterator[None]:
-    """Turns the client's errors into one line that names the setting."""
-    try:
-        yield
-    except TopicAuthorizationFailedError as error:
-        raise MobtreeError(f"Kafka denies access: {error}. Check the ACLs of --kafka-user.") from error
-    except UnknownTopicOrPartitionError as error:  # a broker that is starting says so too
-        raise OutageError(
-            f"Kafka at {services.kafka} does not know a topic of {services.namespace}. Check that none was deleted."
-        ) from error
-    except (KafkaError, TimeoutError) as error:
-        # aiokafka raises the bare class when no broker gives it metadata.
-        passing = type(error) is KafkaError or isinstance(
-            error, KafkaConnectionError | KafkaTimeoutError | TimeoutError
-        )
-        if not (passing or getattr(error, "retriable", False)):
-            raise MobtreeError(f"Kafka at {services.kafka} refused a request: {error}") from error
-        raise OutageError(
-            f"Kafka does not answer at {services.kafka}. Start it, or set --kafka (MOBTREE_KAFKA) "
-            "and, if it uses TLS or SASL, --kafka-protocol."
-        ) from error
-
-
-@contextmanager
-def _cause_of_refusal(services: Services) -> Iterator[None]:
-    """aiokafka logs why a first connection failed, and raises an error that does not say."""
-    causes: list[object] = []
-
-    def note(record: logging.LogRecord) -> bool:
-        causes.extend(record.args or ())
-        return False
-
-    logger = logging.getLogger("aiokafka")
-    level, logins = (
-        logger.level,
-        (AuthenticationFailedError, SaslAuthenticationFailed, UnsupportedSaslMechanismError),
-    )
-    handler, propagate = logging.Handler(), logger.propagate
-    handler.addFilter(note)
-    logger.addHandler(handler)
-    logger.propagate = False
-    logger.setLevel(logging.ERROR)
-    try:
-        yield
-    except KafkaConnectionError as error:
-        if any(isinstance(cause, ssl.SSLCertVerificationError) for cause in causes):
-            raise MobtreeError(
-                f"Kafka's certificate at {services.kafka} is not trusted. Set --kafka-ca-file."
-            ) from error
-        if any(isinstance(cause, logins) for cause in causes):
-            raise MobtreeError(
-                f"Kafka at {services.kafka} refused the login. Check --kafka-user, MOBTREE_KAFKA_PASSWORD "
-                "and --kafka-mechanism."
-            ) from error
-        raise
-    finally:
-        logger.setLevel(level)
-        logger.removeHandler(handler)
-        logger.propagate = propagate

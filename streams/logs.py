@@ -6,13 +6,8 @@ import os
 import time
 import traceback
 
-_NOISY = (
-    "aiohttp",
-    "aiokafka",
-    "asyncio",
-    "faust",
-    "mode",
-)  # their failures reach us as errors, which we explain
+# Their failures reach us as errors, which we explain.
+_NOISY = ("aiohttp", "aiokafka", "asyncio", "faust", "mode")
 
 
 def set_up(form: str = "text") -> None:
@@ -26,7 +21,7 @@ def set_up(form: str = "text") -> None:
 
 
 def debugging() -> bool:
-    return bool(os.environ.get("MOBTREE_DEBUG"))
+    return os.environ.get("MOBTREE_DEBUG", "").lower() in ("1", "true", "yes")
 
 
 def is_json() -> bool:

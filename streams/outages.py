@@ -5,7 +5,7 @@ import time
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 
-from streams.kafka import explained
+from streams.kafka_errors import explained
 from streams.services import OutageError, Services
 
 _log = logging.getLogger(__name__)

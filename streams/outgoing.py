@@ -19,7 +19,7 @@ from mobtree_stream.checkins.pseudonyms import Pseudonyms
 from mobtree_stream.checkins.rejects import explain
 from mobtree_stream.errors import InputError
 from mobtree_stream.settings import Settings
-from streams.publish import as_sent
+from streams.dealing import as_sent
 
 Event = dict[str, Any]
 

@@ -2,29 +2,18 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable
 
-import msgpack
 import numpy as np
 import polars as pl
-from aiokafka.errors import KafkaError
 
-from mobtree_stream.checkins.check import Checked
-from mobtree_stream.checkins.columns import parse_mapping
-from mobtree_stream.checkins.events import FIELDS, Events
 from mobtree_stream.checkins.files import Reading
-from mobtree_stream.checkins.limits import MAX_ID_BYTES
 from mobtree_stream.checkins.rejects import Reason, count_reasons, nothing_valid
-from mobtree_stream.dates import MINUTE_US
-from mobtree_stream.errors import InputError
 from mobtree_stream.settings import Settings
-from streams.kafka import Kafka, Output
-from streams.topics import ensure_topics
+from streams.dealing import Dealer, as_sent
+from streams.kafka import Kafka
 
 EVENTS_PER_MESSAGE = 5000
-_MESSAGE_BYTES = 900_000  # under the size that Kafka allows by default, before compression
-_RECOUNT_SECONDS = 600  # so that added partitions come into use; the producer hears of them within 300
 
 
 def in_time_order(reading: Reading) -> pl.DataFrame:
@@ -58,67 +47,3 @@ async def publish(
         rows = table.slice(first, size)
         await dealer.send(rows)
         progress(len(rows))
-
-
-class Dealer:
-    """Deals rows out like cards, so that each partition keeps their order and none gets ahead."""
-
-    def __init__(self, kafka: Kafka, partitions: int, names: dict[str, str]) -> None:
-        self.partitions = partitions
-        self._kafka = kafka
-        self._dealt = 0
-        self._counted = time.monotonic()
-        # As intake reads them: a field has no column if its name is blank, or was given to another field.
-        self._columns = [
-            pl.col(field).alias(name)
-            for field in FIELDS
-            if (name := names.get(field, "" if field in names.values() else field))
-        ]
-
-    @classmethod
-    async def of(cls, kafka: Kafka, settings: Settings) -> "Dealer":
-        names = parse_mapping(settings.fields, "--fields")
-        if len(set(given := [name for name in names.values() if name])) < len(given):
-            raise InputError("--fields gives two fields one name. Give each a name of its own.")
-        await ensure_topics(kafka, ["checkins"])
-        return cls(kafka, await kafka.partitions("checkins"), names)
-
-    async def send(self, rows: pl.DataFrame) -> None:
-        """Returns when Kafka has them all."""
-        if time.monotonic() - self._counted > _RECOUNT_SECONDS:
-            self._counted = time.monotonic()
-            with suppress(KafkaError):  # the producer rides out what this request does not
-                self.partitions = await self._kafka.partitions("checkins") or self.partitions
-        rows, partitions, first = rows.select(self._columns), self.partitions, self._dealt
-        self._dealt += len(rows)
-        await self._kafka.send(
-            Output("checkins", (first + hand) % partitions, value)
-            for hand in range(min(partitions, len(rows)))
-            for value in columnar(rows.gather_every(partitions, hand))
-        )
-
-
-def columnar(rows: pl.DataFrame) -> Iterator[bytes]:
-    """The rows as one or more columnar MessagePack messages. The user is the first column."""
-    used = [column for at, column in enumerate(rows) if at == 0 or column.null_count() < len(rows)]
-    value = msgpack.packb({column.name: column.to_list() for column in used})
-    if len(value) <= _MESSAGE_BYTES or len(rows) == 1:
-        yield value
-    else:
-        yield from columnar(rows.head(len(rows) // 2))
-        yield from columnar(rows.slice(len(rows) // 2))
-
-
-def as_sent(events: Events, checked: Checked, settings: Settings) -> pl.DataFrame:
-    """(n, FIELDS) the events in a form that means the same to any worker."""
-    # Text that is over the limit stays over it, but cannot burst a message.
-    table = events.table.with_columns(pl.col(pl.String).str.head(MAX_ID_BYTES + 1))
-    if settings.timezone is None and settings.naive_times == "local":
-        return table
-    # These two settings say how to read this input, and the worker's may differ: send what they came to.
-    east = pl.Series((checked.local - checked.instant) // MINUTE_US).cast(pl.String)
-    epoch = pl.Series(checked.instant / 1e6).cast(table["time"].dtype)
-    accepted = pl.Series(checked.accepted)
-    return table.with_columns(
-        time=epoch.zip_with(accepted, table["time"]), tz=east.zip_with(accepted, table["tz"])
-    )

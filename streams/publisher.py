@@ -16,9 +16,10 @@ import msgspec
 
 from mobtree_stream.errors import InputError, MobtreeError
 from mobtree_stream.settings import Settings
-from streams.kafka import connect, explained
+from streams.dealing import Dealer
+from streams.kafka import connect
+from streams.kafka_errors import explained
 from streams.outgoing import Event, Failure, checked_rows, copy_of, events_in
-from streams.publish import Dealer
 from streams.services import OutageError, Services
 
 __all__ = ["Failure", "PublishError", "Publisher"]

@@ -22,7 +22,7 @@ from mobtree_stream.packing import unpack
 from mobtree_stream.settings import Settings
 from streams.agents.intake import messages_of
 from streams.kafka import Kafka
-from streams.ledger import Ledger
+from streams.ledger import Ledger, require_its_input
 
 
 @dataclass
@@ -34,15 +34,15 @@ class Replay:
     topic: str
     dates: DateRange
     offsets: dict[int, range]
-    deleted: dict[
-        int, int
-    ]  # for each partition, the messages that were asked for and that retention has taken
+    deleted: dict[int, int]  # for each partition, the messages asked for that retention has taken
     progress: Callable[[int], None] = lambda _messages: None
     flushes: set[int] = field(default_factory=set)
     _found: list[int] = field(default_factory=list)  # the extreme dates of each batch
 
     @classmethod
     async def of(cls, kafka: Kafka, topic: str, dates: DateRange, offsets: range) -> "Replay":
+        if topic == "checkins":
+            await require_its_input(kafka)
         held = dict(enumerate(await kafka.offsets(topic)))
         ledger = await Ledger(kafka).refresh() if await kafka.partitions("ledger") else Ledger(kafka)
         wanted = {

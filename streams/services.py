@@ -87,6 +87,11 @@ class Services:
         secret = credential("SECRET", self.secret_file)
         return secret.encode(errors="surrogateescape") if secret else None
 
+    def secret_or_seed(self, seed: int) -> bytes:
+        from mobtree_stream.checkins.pseudonyms import secret_from_seed  # slow to import
+
+        return self.secret() or secret_from_seed(seed)
+
     def required_secret(self) -> bytes:
         if secret := self.secret():
             return secret

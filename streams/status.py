@@ -1,5 +1,6 @@
 """A look at the whole namespace, from Redis's state and Kafka's offsets. It changes nothing."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,7 +31,7 @@ class Snapshot:
         """The latest date that holds an event, as far as intake has read."""
         return max(state.time.latest for state in self.intake)
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self, gaps: Iterable[dict[str, Any]] = ()) -> dict[str, Any]:
         accounts = [state.account for state in self.intake] + [state.account for state in self.shards]
         open_dates = sorted({date for shard in self.shards for date in shard.open_dates})
         return Account.total([*accounts, self.monitor.account]).summary() | {
@@ -44,7 +45,7 @@ class Snapshot:
             "flushed": _shown(self.monitor.flushed),
             "last_release": self.monitor.last_release,
             "last_audits": msgspec.to_builtins(self.monitor.last_audits),
-            "alerts": msgspec.to_builtins(list(self.monitor.firing.values())),
+            "alerts": [*msgspec.to_builtins(list(self.monitor.firing.values())), *gaps],
         }
 
 

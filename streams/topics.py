@@ -73,9 +73,11 @@ async def ensure_topics(kafka: Kafka, topics: Iterable[str] = RETENTION_DAYS, pe
             f"days. Lower --period-days, or run: kafka-configs.sh --bootstrap-server {services.kafka} --alter "
             f"--topic {services.topic('days')} --add-config retention.ms={2 * period_days * _DAY_MS}"
         )
-    if "days" in topics and 0 <= kept_days.get("checkins", -1) < 14:
+    if "days" in topics and 0 <= kept_days.get("checkins", -1) < (least := RETENTION_DAYS["checkins"] or 0):
         _log.warning(
-            "%s keeps under 14 days, so audits of counts may be not_assessed.", services.topic("checkins")
+            "%s keeps under %d days, so audits of counts may be not_assessed.",
+            services.topic("checkins"),
+            least,
         )
 
 

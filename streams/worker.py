@@ -10,15 +10,16 @@ from typing import Any
 
 from mobtree_stream.arrays import keep_freed_memory
 from mobtree_stream.errors import MobtreeError
+from mobtree_stream.intake import Intake
 from mobtree_stream.settings import Settings
 from streams.agents.role import Context, Role
 from streams.agents.roles import ROLES
 from streams.batching import Batch, BatchApp
 from streams.child import Child
+from streams.joining import join_namespace
 from streams.kafka import connect
 from streams.keeper import Keeper
 from streams.leases import Leases
-from streams.ledger import join_namespace
 from streams.services import OutageError, Services
 from streams.store import Store
 from streams.topics import ensure_topics
@@ -30,11 +31,12 @@ _log = logging.getLogger(__name__)
 async def run_worker(
     settings: Settings,
     services: Services,
-    roles: Collection[str] = tuple(ROLES),
-    beside: Collection[Callable[["Worker"], Awaitable[None]]] = (),
+    roles: Collection[str],
+    beside: Collection[Callable[["Worker"], Awaitable[None]]],
 ) -> None:
     """Run until a signal comes, or until one of the tasks `beside` the agents ends. Any failure is raised."""
     secret, store = services.required_secret(), Store(services)
+    Intake(settings, secret)  # refuses a bad --fields now, and not at the first batch
     store.ask("PING")
     async with connect(services) as kafka:
         await ensure_topics(kafka, period_days=settings.period_days)

@@ -7,10 +7,10 @@ from datetime import UTC, datetime, timedelta, timezone
 import numpy as np
 
 from mobtree_stream.checkins.rejects import explain
-from mobtree_stream.days.encode import encode
 from mobtree_stream.days.lines import json_lines
 from mobtree_stream.intake import Intake, IntakeState, Messages
 from mobtree_stream.settings import Settings
+from tests.loading import encode
 
 SECRET = b"a secret for the tests"
 NOW_MS = int(datetime(2025, 6, 2, tzinfo=UTC).timestamp() * 1000)

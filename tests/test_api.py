@@ -72,3 +72,15 @@ def test_times_with_a_half_hour_offset_and_a_date_beside_a_clock():
     frame = pd.DataFrame({"who": 1, "date": pd.to_datetime(["2024-03-05"]), "time": "08:40", "place": 1})
     days = mobtree.encode(frame, timezone="UTC", columns={"user": "who"}, slot_minutes=60.0, k=np.int64(5))
     assert days[days.date > 0].to_frame().select("user", "slot").rows() == [("1", 8)]
+
+
+@pytest.mark.parametrize("learn", ["fit", "partial_fit"])
+def test_a_saved_tree_holds_no_id_and_forgets_only_by_hash(learn):
+    checkins = mobtree.simulate(30, 3).with_columns(user="marked-" + pl.col("user").cast(pl.String))
+    tree = getattr(mobtree.tree(), learn)(days := mobtree.encode(checkins))
+    assert b"marked" not in tree.to_bytes()
+    with pytest.raises(mobtree.InputError, match="hashes"):
+        tree.forget(["marked-1"])
+    assert days.user[0].tobytes() in tree.to_bytes()
+    tree.forget(days.user[:1])
+    assert days.user[0].tobytes() not in tree.to_bytes()

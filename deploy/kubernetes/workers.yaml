@@ -49,7 +49,7 @@ spec:
             timeoutSeconds: 10
           resources:
             requests: {cpu: "1", memory: 2Gi}
-            limits: {memory: 7Gi} # the worker, and an audit of up to audit-memory-mb beside it
+            limits: {memory: 8Gi} # the worker, and an audit of up to audit-memory-mb beside it
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -25,16 +25,16 @@ from mobtree_stream.settings import Settings
 _SLOT_MINUTES = (60, 120, 360, 1440)
 _MIN_COUNTS = (1, 2, 5, 10, 20, 50, 100)
 _NOISES = (0.0, 1.0, 3.0, 10.0)
-_MOST_ATTACKED = 12
+_MOST_ADVISED, _MOST_ATTACKED = 3, 12
 _USELESS_ERROR = 0.95
 # Rules that only just pass would fail under another seed, or next week.
 _MARGIN = 0.01
 
 
 def advise(
-    sightings: Sightings, window: DateRange, settings: Settings, most: int = 3, *, keep_slots: bool = False
+    sightings: Sightings, window: DateRange, settings: Settings, *, keep_slots: bool = False
 ) -> list[Advice]:
-    """Up to `most` sets of rules that pass, least damaging first; none if too few users can show a pass.
+    """Up to three sets of rules that pass, least damaging first; none if too few users can show a pass.
 
     Cells and slots are those of `settings` or coarser, and `fill` is kept. Rules are attacked on one split of
     the users and confirmed on a fresh one, with fresh noise. Rules that only tighten better ones are left out.
@@ -50,10 +50,10 @@ def advise(
             continue
         attacked += 1
         if _passes(try_rules(paths, rules, ALWAYS_COMPARED, search)[0]):
-            confirmed = try_rules(paths, rules, tuple(ATTACKERS), confirmation)[0]
+            confirmed = try_rules(paths, rules, ATTACKERS, confirmation)[0]
             if _passes(confirmed) and confirmed.gaps.recovery and confirmed.gaps.membership:
                 advice.append(Advice(rules, error, confirmed.gaps.recovery, confirmed.gaps.membership))
-        if len(advice) == most or (advice and attacked >= _MOST_ATTACKED):
+        if len(advice) == _MOST_ADVISED or (advice and attacked >= _MOST_ATTACKED):
             break
     return sorted(advice, key=lambda item: item.error)
 

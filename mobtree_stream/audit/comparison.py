@@ -1,6 +1,6 @@
 """The in/out comparison: how much better attacks do on a user because the counts include them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -35,15 +35,18 @@ class Attack(NamedTuple):
     measures: dict[str, AttackerScore]
 
 
-def attack(sample: Sample, published: Counts, names: Sequence[str], rng: np.random.Generator) -> Attack:
-    """Run attackers on the real counts."""
+def attack(
+    sample: Sample, published: Counts, names: Iterable[str], rng: np.random.Generator, *, measured: bool
+) -> Attack:
+    """Run attackers on the real counts. The paper's measures are for readers; no verdict needs them."""
     result, overall = Attack({}, {}), sample.users.take(sample.overall)
     for name in names:
         if not applies(name, published):
             continue
         tracks = ATTACKERS[name](published, rng)
         result.shares[name], best = best_tracks(sample.users, tracks)
-        result.measures[name] = measure(overall, tracks, best[sample.overall])
+        if measured:
+            result.measures[name] = measure(overall, tracks, best[sample.overall])
     return result
 
 
@@ -57,9 +60,8 @@ def recovery(
     """
     strongest = max(real.shares, key=lambda name: real.shares[name].mean())
     names = [name for name in real.shares if name in ALWAYS_COMPARED or name == strongest]
-    inside = np.array(
-        [real.shares[name] for name in names]
-    )  # stands only for a lone user, who has no next fold
+    # These scores stand only for a lone user, who has no next fold.
+    inside = np.array([real.shares[name] for name in names])
     outside = np.zeros_like(inside)
     for fold, following in zip(sample.folds, sample.folds[1:] + sample.folds[:1], strict=True):
         counts, scored = (

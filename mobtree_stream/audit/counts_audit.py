@@ -1,12 +1,11 @@
 """The `counts` audit: would head counts, published under the operator's rules, give people away?"""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
 from mobtree_stream.audit.attackers import ATTACKERS
 from mobtree_stream.audit.comparison import (
-    ALWAYS_COMPARED,
     Attack,
     Finding,
     InOut,
@@ -22,39 +21,32 @@ from mobtree_stream.audit.sample import draw_sample
 from mobtree_stream.audit.solver import Ints
 from mobtree_stream.checkins.records import Sightings
 from mobtree_stream.dates import DateRange, to_date
-from mobtree_stream.errors import InputError
 from mobtree_stream.settings import Settings
 
 _SPARE_TRACKS = 10_000
 NO_COORDINATES = "No event of these dates had coordinates, so there are no head counts to audit."
 
 
-def audit_counts(
-    sightings: Sightings, window: DateRange, settings: Settings, attackers: Sequence[str] = tuple(ATTACKERS)
-) -> Audit:
-    """Audit the counts that `settings` would make of the window. Order and repeats of sightings do not matter.
-
-    Naming fewer `attackers` saves time. Those of `ALWAYS_COMPARED` run in any case.
-    """
-    names = with_strongest(attackers)
+def audit_counts(sightings: Sightings, window: DateRange, settings: Settings) -> Audit:
+    """Audit the counts that `settings` would make of the window. Order and repeats of sightings do not matter."""
     sightings = located(sightings, window)
     if not len(sightings):
         return not_assessed("counts", window, NO_COORDINATES)
     rules = rules_of(settings)
     paths = trace(sightings, window, settings.slot_minutes, rules)
-    finding, real = try_rules(paths, rules, names, seeded(settings, window))
+    finding, real = try_rules(paths, rules, ATTACKERS, seeded(settings, window), measured=True)
     return audit_of(finding, real, window, len(paths), rules)
 
 
 def try_rules(
-    paths: Paths, rules: Rules, names: Sequence[str], rng: np.random.Generator
+    paths: Paths, rules: Rules, names: Iterable[str], rng: np.random.Generator, *, measured: bool = False
 ) -> tuple[Finding, Attack]:
     """Publish under `rules`, in memory, and compare in with out on a fresh split."""
     sample, exact = draw_sample(paths, rng), count(paths)
     published = publish(exact, rules, rng)
     # Strong noise invents far more heads than there are people, and each would need a track.
     most = 2 * len(paths) + _SPARE_TRACKS
-    real = attack(sample, published.thinned(most), names, rng)
+    real = attack(sample, published.thinned(most), names, rng, measured=measured)
     recovered = recovery(
         sample, real, lambda users: published.without(users, rules.min_count).thinned(most), rng
     )
@@ -68,13 +60,6 @@ def membership_under(rules: Rules, users: Paths, exact: Ints, rng: np.random.Gen
     # Each user gets noise of their own. A shared draw would let a threshold be fitted to it, as no attacker can.
     heads = exact + (draw_noise(rules, len(users.points), rng) if rules.noise else 0)
     return membership(users, heads, heads - 1, rules)
-
-
-def with_strongest(attackers: Sequence[str]) -> list[str]:
-    for name in attackers:
-        if name not in ATTACKERS:
-            raise InputError(f"There is no attacker {name!r}; choose from {', '.join(ATTACKERS)}.")
-    return [name for name in ATTACKERS if name in attackers or name in ALWAYS_COMPARED]
 
 
 def seeded(settings: Settings, window: DateRange, purpose: int = 0) -> np.random.Generator:

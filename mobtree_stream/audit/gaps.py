@@ -7,13 +7,14 @@ standardised deviation in a resample, so the intervals hold for all attackers, t
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mobtree_stream.arrays import run_starts
 from mobtree_stream.audit.result import Gap
+from mobtree_stream.compiled import compiled
 
 RESAMPLES = 400
 _CONFIDENCE = 0.95
@@ -107,8 +108,22 @@ def _membership(
     # A user's difference is not 0 from the higher of their scores down to the lower.
     opens = np.concatenate([inside >= outside, inside < outside])[order]
     differing = np.cumsum(np.where(opens, 1.0, -1.0))[last]
-    sums = np.cumsum(surplus[order % users] * sign[:, None], axis=0)[last]
+    sums = np.zeros((len(last), RESAMPLES), np.float32)
+    _sum_up_to(last, order % users, sign, surplus, sums)
     return _means(np.cumsum(sign, dtype=np.float64)[last], differing, sums, surplus)
+
+
+@compiled
+def _sum_up_to(last: Any, user: Any, sign: Any, surplus: Any, sums: Any) -> None:
+    """The running sum of the users' signed rows, at each `last`. NumPy would write it out at every row."""
+    row = 0
+    for at in range(len(user)):
+        if at > last[row]:
+            row += 1
+            for resample in range(RESAMPLES):
+                sums[row, resample] = sums[row - 1, resample]
+        for resample in range(RESAMPLES):
+            sums[row, resample] += sign[at] * surplus[user[at], resample]
 
 
 def _means(

@@ -43,13 +43,6 @@ def grid_of(ids: NDArray[np.uint64], day_slots: int, dates: int) -> Grid:
     return Grid(ids, to_xyz(centres["lat"].to_numpy(), centres["lng"].to_numpy()), day_slots, dates)
 
 
-def cells_at(lat: NDArray[np.float64], lon: NDArray[np.float64], resolution: int) -> NDArray[np.uint64]:
-    from h3ronpy.vector import coordinates_to_cells  # slow to import
-
-    cells = coordinates_to_cells(np.ascontiguousarray(lat), np.ascontiguousarray(lon), resolution)
-    return np.array(cells.to_numpy(), np.uint64)
-
-
 def to_xyz(lat: NDArray[np.float64], lon: NDArray[np.float64]) -> NDArray[np.float64]:
     lat, lon = np.radians(lat), np.radians(lon)
     xyz = np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])

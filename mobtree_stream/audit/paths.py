@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mobtree_stream.arrays import gather_rows, run_starts
-from mobtree_stream.audit.grid import Grid, cells_at, grid_of
+from mobtree_stream.audit.grid import Grid, grid_of
 from mobtree_stream.audit.result import Rules
+from mobtree_stream.cells import cells_at
 from mobtree_stream.checkins.records import Sightings
 from mobtree_stream.compiled import compiled
 from mobtree_stream.dates import DateRange

@@ -23,7 +23,7 @@ _MOST_SCORED = 4000
 _LEAST_SCORED = 100
 
 
-class Publisher(Protocol):
+class Publication(Protocol):
     """The rules under audit, for one batch of days."""
 
     @property
@@ -58,16 +58,16 @@ class ReleaseAuditor:
         self._rare_days = rare_days
         self._targets = np.flatnonzero(rare & self._linked[self._owner])  # the days to recover
 
-    def audit(self, publisher: Publisher, *, stop_early: bool = False) -> Audit:
+    def audit(self, publication: Publication, *, stop_early: bool = False) -> Audit:
         """With `stop_early`, the dearer linking is skipped if the membership test alone rules out a pass."""
-        sums = publisher.publish()
-        membership = self._membership_scores(publisher, sums)
+        sums = publication.publish()
+        membership = self._membership_scores(publication, sums)
         if stop_early:
             unscored = np.empty((0, self.users))
             overall, _ = self._gaps(unscored, unscored, *membership)
             if overall.membership and overall.membership.high >= PASS_BELOW:
                 return self._result(overall, *judge(overall), {})
-        overall, exposed = self._gaps(*self._recovery_scores(publisher), *membership)
+        overall, exposed = self._gaps(*self._recovery_scores(publication), *membership)
         verdict, reason = judge(overall)
         if verdict != "leak" and judge(exposed)[0] == "leak":
             overall, (verdict, reason) = exposed, judge(exposed)
@@ -100,7 +100,7 @@ class ReleaseAuditor:
             attackers=attackers,
         )
 
-    def _recovery_scores(self, publisher: Publisher) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def _recovery_scores(self, publication: Publication) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """(attackers, users) twice: the share of a user's rare days that is recovered, when in and out.
 
         "In" is the mean over the copies that hold the user. The whole release would not be a fair match for a
@@ -109,7 +109,7 @@ class ReleaseAuditor:
         inside, outside = np.zeros((2, len(ATTACKERS), self.users))
         for fold in range(FOLDS if len(self._targets) else 0):
             left_out = self._fold == fold
-            scores = self._recovered(publisher.publish(~left_out[self._owner]))
+            scores = self._recovered(publication.publish(~left_out[self._owner]))
             inside += scores * ~left_out / (FOLDS - 1)
             outside += scores * left_out
         return np.where(self._linked, inside, np.nan), np.where(self._linked, outside, np.nan)
@@ -122,19 +122,19 @@ class ReleaseAuditor:
         return hits / np.maximum(self._rare_days, 1)
 
     def _membership_scores(
-        self, publisher: Publisher, sums: NDArray[np.float64]
+        self, publication: Publication, sums: NDArray[np.float64]
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """(users,) twice: the share of a user's cells that is published, with and without that user."""
         days, probed = self._days, self._probed[self._owner]
         rows = np.flatnonzero(probed)
         starts, entries = gather_rows(days.starts, rows)
         day = np.repeat(rows, np.diff(starts))
-        cell = publisher.cluster[day] * days.width + days.column[entries]
+        cell = publication.cluster[day] * days.width + days.column[entries]
         _, distinct = np.unique(self._owner[day] * (len(sums) * days.width) + cell, return_index=True)
         owner = self._owner[day[distinct]]
         cells = np.where(self._probed, np.bincount(owner, minlength=self.users), np.nan)
         inside = sums[:, :, :-1].reshape(-1)[cell[distinct]] > 0
-        outside = publisher.shown_without_owner(probed)[entries[distinct]]
+        outside = publication.shown_without_owner(probed)[entries[distinct]]
         return np.bincount(owner, inside, self.users) / cells, np.bincount(owner, outside, self.users) / cells
 
 

@@ -1,7 +1,5 @@
 """The audit of a table of counts that is already published, against the check-ins behind it."""
 
-from collections.abc import Sequence
-
 import msgspec
 import numpy as np
 import polars as pl
@@ -9,7 +7,7 @@ import polars as pl
 from mobtree_stream.audit.attackers import ATTACKERS
 from mobtree_stream.audit.comparison import Finding, attack, conclude, membership, recovery
 from mobtree_stream.audit.counts import Counts, count, publish, rules_of
-from mobtree_stream.audit.counts_audit import NO_COORDINATES, audit_of, seeded, with_strongest
+from mobtree_stream.audit.counts_audit import NO_COORDINATES, audit_of, seeded
 from mobtree_stream.audit.gaps import Gaps
 from mobtree_stream.audit.grid import Grid
 from mobtree_stream.audit.paths import located, trace
@@ -24,20 +22,14 @@ _LEAST_COVER = 0.9
 _MOST_TRACKS = 2_000_000
 
 
-def audit_table(
-    frame: pl.DataFrame,
-    sightings: Sightings,
-    window: DateRange,
-    settings: Settings,
-    attackers: Sequence[str] = tuple(ATTACKERS),
-) -> Audit:
+def audit_table(frame: pl.DataFrame, sightings: Sightings, window: DateRange, settings: Settings) -> Audit:
     """Attack a frame of `cell`, `time` and `count`, and again with folds of the users subtracted from it.
 
     The table tells its own resolution and minimum count; `settings` give its slot length, noise and fill. It
     may count more people than the sightings hold. If it does not count theirs, they cannot be subtracted: the
     verdict is then `not_assessed`, with the attackers' measures alone.
     """
-    names, table = with_strongest(attackers), read_table(frame, window, settings)
+    table = read_table(frame, window, settings)
     sightings = located(sightings, window)
     if not len(sightings):
         return not_assessed("counts", window, NO_COORDINATES)
@@ -57,7 +49,7 @@ def audit_table(
         return not_assessed("counts", window, reason, len(paths))
 
     sample = draw_sample(paths, rng)
-    real = attack(sample, published, names, rng)
+    real = attack(sample, published, ATTACKERS, rng, measured=True)
     cover, telling = _cover(published, count(paths), rules, rng)
     if cover < _LEAST_COVER:
         reason = (

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from mobtree_stream.cells import cells_at
 from mobtree_stream.checkins.events import UNUSABLE, Events
 from mobtree_stream.checkins.limits import EARLIEST_YEAR, MAX_ID_BYTES
 from mobtree_stream.checkins.pseudonyms import Pseudonyms
@@ -120,6 +121,4 @@ def _coordinates(lat_given: pl.Series, lon_given: pl.Series) -> tuple[_Degrees, 
 
 def _cells(lat: _Degrees, lon: _Degrees, resolution: int) -> pl.Series:
     """Each H3 cell as an id that no sender can give."""
-    from h3ronpy.vector import coordinates_to_cells  # slow to import, and named places never need it
-
-    return UNUSABLE + pl.Series(np.asarray(coordinates_to_cells(lat, lon, resolution))).cast(pl.String)
+    return UNUSABLE + pl.Series(cells_at(lat, lon, resolution)).cast(pl.String)

@@ -53,9 +53,8 @@ def read_delimited(blocks: Iterator[str], settings: Settings) -> tuple[dict[str,
         body = "".join(first.split("\n", layout.first_row)[layout.first_row :])
         for block in _with_whole_rows(chain([body], blocks)):
             data = block.encode()
-            count = int(
-                np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
-            )  # str.count is far slower
+            # `str.count` is six times slower.
+            count = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
             yield block, data, range(line, line + count)
             line += count
 

@@ -23,7 +23,6 @@ from mobtree_stream.checkins.events import Events
 from mobtree_stream.checkins.json_files import is_json, read_json
 from mobtree_stream.checkins.limits import MAX_MESSAGE_BYTES
 from mobtree_stream.checkins.pseudonyms import Pseudonyms
-from mobtree_stream.checkins.records import SIGHTING, VISIT, Sightings, Visits
 from mobtree_stream.checkins.rejects import REJECTED, Rejected
 from mobtree_stream.checkins.tables import TableReader
 from mobtree_stream.errors import InputError
@@ -31,8 +30,6 @@ from mobtree_stream.parallel import map_ahead
 from mobtree_stream.settings import Settings
 
 Source = str | Path | pl.DataFrame
-NO_CLOCK = 4_102_444_800_000_000
-"""An arrival time, 2100-01-01, for callers who have no clock to give."""
 
 _BLOCK_CHARACTERS = 2**23
 _BLOCK_ROWS = 250_000
@@ -46,7 +43,7 @@ class Reading:
     sources: Sequence[Source]
     settings: Settings
     secret: bytes
-    arrival_us: int = NO_CLOCK
+    arrival_us: int
     progress: Callable[[int], None] = lambda _bytes: None
     received: int = 0
     columns: dict[str, dict[str, str]] = field(default_factory=dict)  # by source
@@ -109,23 +106,6 @@ class Reading:
             if raw.seekable():
                 self.progress(raw.tell() - done)
                 done = raw.tell()
-
-
-@dataclass(frozen=True)
-class Loaded:
-    visits: Visits
-    sightings: Sightings
-    rejects: Rejected
-
-
-def load(paths: Sequence[Source], settings: Settings, secret: bytes) -> Loaded:
-    """Whole files in memory."""
-    reading = Reading(paths, settings, secret)
-    visits, sightings = [np.empty(0, VISIT)], [np.empty(0, SIGHTING)]
-    for _, checked in reading:
-        visits.append(checked.visits)
-        sightings.append(checked.sightings())
-    return Loaded(join_records(visits), join_records(sightings), reading.rejects)
 
 
 @contextmanager

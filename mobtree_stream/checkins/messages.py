@@ -21,20 +21,31 @@ from mobtree_stream.checkins.events import FIELDS, UNUSABLE, Events
 from mobtree_stream.checkins.limits import MAX_EVENTS_PER_MESSAGE, MAX_MESSAGE_BYTES
 from mobtree_stream.checkins.records import INDEX_BITS
 from mobtree_stream.checkins.rejects import Reason
+from mobtree_stream.errors import InputError
 
 _Columns = list[list[Any]]  # one list for each of FIELDS
 _FIRST_MSGPACK_BYTE = 0x80  # its maps and arrays start at or above this; JSON starts below
+
+
+def message_keys(names: Mapping[str, str]) -> dict[str, str]:
+    """Each field's key in a message. A field has none if its name is blank, or was given to another field.
+
+    >>> message_keys({"user": "place", "lat": "", "lon": ""})
+    {'user': 'place', 'time': 'time', 'tz': 'tz'}
+    """
+    keys = {field: names.get(field, "" if field in names.values() else field) for field in FIELDS}
+    keys = {field: key for field, key in keys.items() if key}
+    if len(set(keys.values())) < len(keys):
+        raise InputError("--fields or --columns gives two fields one name. Give each a name of its own.")
+    return keys
 
 
 class MessageReader:
     """Turns messages into events. `names` gives the sender's name for any field that it calls otherwise."""
 
     def __init__(self, names: Mapping[str, str]) -> None:
-        taken = set(names.values())
-        # A field whose own name was given to another field is read from a key that no one sends.
-        self._names = [
-            names.get(field, f"mobtree.no-{field}" if field in taken else field) for field in FIELDS
-        ]
+        keys = message_keys(names)
+        self._names = [keys.get(field, f"mobtree.no-{field}") for field in FIELDS]  # which no one sends
         self._event: Any = msgspec.defstruct(
             "Event",
             [(field, Any, None) for field in FIELDS],

@@ -22,7 +22,7 @@ _BLOCK, _LENGTH_BYTES = 16, 2
 
 
 def secret_from_seed(seed: int) -> bytes:
-    """For file runs without a secret, whose hashes only break ties and are never shown."""
+    """For file runs without a secret. Anyone can work these hashes out, so commands print serial numbers."""
     return f"mobtree seed {seed}".encode()
 
 

@@ -60,16 +60,22 @@ EXPLANATIONS = {
         "The row has more fields than the header, or a quote that does not close.",
         "Put quotes around a value that holds the separator, and double the quotes inside it.",
     ),
-    Reason.no_user: ("The user is missing.", "Set `user`, or name its field with --columns."),
+    Reason.no_user: (
+        "The user is missing.",
+        "Set `user`, or name its field with --columns (on Kafka, --fields).",
+    ),
     Reason.bad_user: ("The user is not a usable id.", _ID_REMEDY),
-    Reason.no_time: ("The time is missing.", "Set `time`, or name its field with --columns."),
+    Reason.no_time: (
+        "The time is missing.",
+        "Set `time`, or name its field with --columns (on Kafka, --fields).",
+    ),
     Reason.bad_time: (
         "The time is not a real date with a time of day.",
         "Use RFC 3339, such as 2024-03-05T23:30:00Z, or an epoch in seconds or milliseconds.",
     ),
     Reason.swapped_coordinates: (
         "The latitude is beyond 90 degrees, so latitude and longitude are probably swapped.",
-        "Swap them at the source, or with --columns.",
+        "Swap them at the source, or with --columns (on Kafka, --fields).",
     ),
     Reason.bad_coordinates: (
         "A coordinate is missing, out of range or not a number.",
@@ -86,7 +92,7 @@ EXPLANATIONS = {
     ),
     Reason.no_zone: (
         "Local time is unknown: there is no `tz`, offset or coordinates.",
-        "Add one of them, or set --timezone.",
+        "Add one of them, or set --timezone (on Kafka, for `publish` or in a new namespace).",
     ),
     Reason.too_old: (
         f"The time is before {limits.EARLIEST_YEAR}.",

@@ -29,14 +29,8 @@ class WholeDates:
     rejects: Rejected
 
 
-def encode(visits: Visits, settings: Settings) -> Days:
-    """The days of a whole history, sorted by date and user."""
-    dates = whole_dates(visits)
-    return close_dates(RankTables.blank(len(dates.users)), dates, settings)[1]
-
-
 def encode_with_ranks_of(train: Visits, visits: Visits, settings: Settings) -> Days:
-    """Like `encode`, but ranks and warmth are those at the end of `train`, and `visits` does not move them."""
+    """The days of `visits`, with ranks and warmth as they stand at the end of `train`."""
     known, dates = whole_dates(train), whole_dates(visits)
     # One blank table more, at the end, serves every user whom `train` lacks.
     tables, _ = close_dates(RankTables.blank(len(known.users)), known, settings)

@@ -1,12 +1,11 @@
 """One evaluation: both trees and the baselines on the same split, and the linkability of its users."""
 
-from dataclasses import replace
-
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from mobtree_stream.arrays import run_starts
+from mobtree_stream.cells import cells_at
 from mobtree_stream.checkins.records import Sightings, Visits
 from mobtree_stream.days.days import Days
 from mobtree_stream.evaluate.extras import require
@@ -46,7 +45,7 @@ def evaluate(
 def evaluate_days(days: Days, settings: Settings, users: int | None = None) -> Evaluation:
     """The same for days that are already encoded. They keep their ranks, slots and L, and have no places."""
     require("sklearn")
-    settings = replace(settings, slot_minutes=1440 // days.slots, max_rank=days.max_rank)
+    settings = settings.for_days(days.slots, days.max_rank)
     return _evaluate(split_days(days, settings, users), settings, None)
 
 
@@ -71,8 +70,6 @@ def _evaluate(parts: Parts, settings: Settings, raw: float | None) -> Evaluation
 
 def _cells(sightings: Sightings, test: Visits, resolution: int) -> tuple[Traces, Traces] | None:
     """The evaluated users' cells before their first test visit, and from it on. None if a part has none."""
-    from h3ronpy.vector import coordinates_to_cells
-
     first = test[run_starts(test["user"])[:-1]]
     seen = sightings[np.isin(sightings["user"], first["user"])]
     seen = seen[np.lexsort((seen["lon"], seen["lat"], seen["instant"], seen["user"]))]
@@ -80,5 +77,5 @@ def _cells(sightings: Sightings, test: Visits, resolution: int) -> tuple[Traces,
     early: NDArray[np.bool_] = seen["instant"] < first["instant"][first["user"].searchsorted(seen["user"])]
     if early.all() or not early.any():
         return None
-    cell = np.asarray(coordinates_to_cells(seen["lat"].copy(), seen["lon"].copy(), resolution), np.uint64)
+    cell = cells_at(seen["lat"], seen["lon"], resolution)
     return Traces(seen["user"][early], cell[early]), Traces(seen["user"][~early], cell[~early])

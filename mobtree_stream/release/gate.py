@@ -36,7 +36,7 @@ def release_period(
     if auditor.users < settings.k:
         reason = (
             f"Withheld: the period has {auditor.users} warm users, and a release needs at least "
-            f"k = {settings.k}. Add data, or lower --min-days and --min-checkins."
+            f"k = {settings.k}. Add data, or lower --min-days and --min-checkins (on Kafka, in a new namespace)."
         )
         return None, not_assessed("release", period, reason, auditor.users)
 

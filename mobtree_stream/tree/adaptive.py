@@ -46,7 +46,7 @@ class AdaptiveTree(Tree):
         leaves = self._state.leaves
         return leaves.lineage.freeze(leaves.ids, leaves.prototypes, leaves.sizes)
 
-    def forget(self, users: NDArray[np.uint64]) -> None:
+    def _forget(self, users: NDArray[np.uint64]) -> None:
         self._keep(lambda days: ~np.isin(days.user, users))
 
     def _learn(self, days: Days) -> None:

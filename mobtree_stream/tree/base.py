@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from dataclasses import fields
 from typing import Self
 
 import msgspec
@@ -60,7 +61,7 @@ class Tree(ABC):
                 "or lower --min-days and --min-checkins."
             )
         self.last_date = NO_DATE
-        self._start_from(days)
+        self._start_from(_bare(days))
         return self
 
     def partial_fit(self, days: Days) -> Self:
@@ -89,7 +90,7 @@ class Tree(ABC):
                 "give dates in order, or start again with fit."
             )
         self.last_date = date
-        self._learn(days)
+        self._learn(_bare(days))
 
     def adopt(self, settings: Settings) -> Tree:
         """The tree to go on with under these settings: this one, unless they ask for the other kind."""
@@ -102,6 +103,14 @@ class Tree(ABC):
             self._resize(settings)
         return self
 
+    def forget(self, users: NDArray[np.uint64]) -> None:
+        """Remove every day and hash of these users that the tree holds."""
+        if getattr(users, "dtype", None) != np.uint64:
+            raise InputError(
+                "forget takes an array of users' hashes, as in `days.user`; `days.ids` has their ids."
+            )
+        self._forget(users)
+
     def to_bytes(self) -> bytes:
         """All that `load_tree` needs to go on exactly as this tree would. It is personal data."""
         return pack(SavedTree(self.settings, self.last_date, self._pack_state()))
@@ -111,8 +120,7 @@ class Tree(ABC):
         """A copy for routing, which later learning leaves as it is."""
 
     @abstractmethod
-    def forget(self, users: NDArray[np.uint64]) -> None:
-        """Remove every day and pseudonym of these users that the tree holds."""
+    def _forget(self, users: NDArray[np.uint64]) -> None: ...
 
     @abstractmethod
     def _pack_state(self) -> bytes: ...
@@ -140,3 +148,8 @@ class Tree(ABC):
                 f"{self.settings.max_rank}, but was given {1440 // slots} and {max_rank}; "
                 "use the tree's settings, or start a new tree."
             )
+
+
+def _bare(days: Days) -> Days:
+    """Less what a subclass adds, such as the users' own ids, which must not be saved with the tree."""
+    return Days(*(getattr(days, field.name) for field in fields(Days)))

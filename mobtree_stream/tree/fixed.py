@@ -48,7 +48,7 @@ class FixedTree(Tree):
         weights = np.array(self._state.weights.T[:nodes], np.float32, order="C")
         return FrozenTree(self._state.first_id + np.arange(nodes), children, weights)
 
-    def forget(self, users: NDArray[np.uint64]) -> None:
+    def _forget(self, users: NDArray[np.uint64]) -> None:
         """There is no day or pseudonym to remove."""
 
     def _learn(self, days: Days) -> None:

@@ -85,9 +85,8 @@ class MonitorRole(Role[MonitorState]):
     async def _release(self, finished: Finished) -> AsyncIterator[Step]:
         dates, store = finished.period.dates, self.context.store
         if self._previous and dates.start <= to_number(self._previous.end):
-            yield await self._publish(
-                self._previous.audit
-            )  # it went out, and a crash came before its audit did
+            # It went out, and a crash came before its audit did.
+            yield await self._publish(self._previous.audit)
             return
         stored = store.ask("GET", store.key("release"))
         release = msgspec.json.decode(stored, type=Release) if stored else None

@@ -8,7 +8,7 @@ import click
 
 from mobtree_stream.errors import InputError, MobtreeError
 from streams import logs
-from streams.cli import analysis, files, service
+from streams.cli import analysis, files, replay, service
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -22,7 +22,7 @@ def mobtree() -> None:
     """
 
 
-for _module in (files, analysis, service):
+for _module in (files, analysis, replay, service):
     for _command in _module.COMMANDS:
         mobtree.add_command(_command)
 

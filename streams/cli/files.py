@@ -96,7 +96,7 @@ def check(config: Config, files: list[str]) -> None:
 )
 @click.option("--start", type=DATE, help="The first date.  [default: a Monday in the past]")
 @click.option("--out", required=True, help="A .csv or .jsonl file, or either with .gz; - is standard output.")
-@with_settings()
+@with_settings("seed")
 def simulate(
     config: Config, users: int, days: int, kind: str, start: datetime.datetime | None, out: str
 ) -> None:

@@ -16,12 +16,6 @@ if TYPE_CHECKING:
     from mobtree_stream.history import History
 
 
-def secret_of(config: Config) -> bytes:
-    from mobtree_stream.checkins.pseudonyms import secret_from_seed
-
-    return config.services.secret() or secret_from_seed(config.settings.seed)
-
-
 @contextmanager
 def reading_of(config: Config, files: Sequence[str]) -> Iterator[Reading]:
     """With a progress bar for as long as the block lasts. The events arrive now."""
@@ -29,7 +23,8 @@ def reading_of(config: Config, files: Sequence[str]) -> Iterator[Reading]:
 
     size = sum(Path(file).stat().st_size for file in files if Path(file).is_file())
     with display.progress("Reading", size or None) as advance:
-        yield Reading(files, config.settings, secret_of(config), time.time_ns() // 1000, advance)
+        secret = config.services.secret_or_seed(config.settings.seed)
+        yield Reading(files, config.settings, secret, time.time_ns() // 1000, advance)
 
 
 @contextmanager

@@ -30,8 +30,8 @@ class Config:
     as_json: bool
 
 
-def with_settings(*groups: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Pass a `Config` first. Every command takes every setting, and its help shows those of `groups`."""
+def with_settings(*shown: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Pass a `Config` first. Every command takes every setting, and its help shows the groups and names `shown`."""
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(command)
@@ -50,7 +50,7 @@ def with_settings(*groups: str) -> Callable[[Callable[..., None]], Callable[...,
                 type=_kind(field),
                 envvar=f"MOBTREE_{field.name.upper()}",
                 help=field.metadata["help"] + default,
-                hidden=field.metadata["group"] not in groups,
+                hidden=not {field.metadata["group"], field.name} & set(shown),
             )(configured)
         click.option(
             "--config",

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+import time
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from mobtree_stream.errors import MobtreeError
 from streams import logs
 from streams.cli import display
 from streams.cli.inputs import reading_of
@@ -55,14 +57,17 @@ async def worker(config: Config, roles: list[str]) -> None:
         raise click.BadParameter(f"{min(unknown)!r} is not one of {', '.join(_ROLES)}.", param_hint="--role")
     _use_one_thread()
     from streams.ops.tasks import ops_tasks
+    from streams.worker import run_worker
 
-    await _work(config, list(dict.fromkeys(chosen)), *ops_tasks(config.services))
+    await run_worker(
+        config.settings, config.services, list(dict.fromkeys(chosen)), ops_tasks(config.services)
+    )
 
 
 @click.command()
 @input_files
 @click.option("--rate", type=click.FloatRange(0, min_open=True), help="Events a second.  [default: no limit]")
-@with_settings("files", "messages", "services")
+@with_settings("files", "messages", "services", "timezone", "naive_times")
 @in_event_loop
 async def publish(config: Config, files: list[str], rate: float | None) -> None:
     """Send files to the input topic in time order, so that nothing in them is late."""
@@ -87,7 +92,7 @@ async def publish(config: Config, files: list[str], rate: float | None) -> None:
 
 @click.command()
 @click.option("--force", is_flag=True, help="Also close dates that are not over by the clock.")
-@with_settings("services")
+@with_settings("services", "outage_seconds")
 @in_event_loop
 async def flush(config: Config, force: bool) -> None:
     """Declare the input finished: close the open dates and the period, and wait for their audits."""
@@ -124,9 +129,12 @@ async def tail(config: Config, topic: str, follow: bool) -> None:
 @in_event_loop
 async def status(config: Config) -> None:
     """Show lag, counts, open dates, the last release and audits, and the alerts that are firing."""
+    from streams.ops.feed import Feed
+    from streams.ops.incidents import recent_gaps
+
     async with _namespace(config) as namespace:
-        now = await namespace.look()
-    shown = now.to_json()
+        now, alerts = await namespace.look(), await Feed(namespace.kafka, "alerts").read()
+    shown = now.to_json(recent_gaps(alerts, time.time()))
     if config.as_json:
         display.print_json(shown)
         return
@@ -148,13 +156,13 @@ async def status(config: Config) -> None:
     )
     for audit in now.monitor.last_audits.values():
         display.print_audit(audit)
-    for alert in now.monitor.firing.values():
-        click.echo(f"FIRING {alert.id}: {alert.message}")
+    for alert in shown["alerts"]:
+        click.echo(f"FIRING {alert['id']}: {alert['message']}")
 
 
 @click.command()
 @click.argument("user")
-@with_settings("services", "secret")
+@with_settings("services", "secret", "outage_seconds")
 @in_event_loop
 async def forget(config: Config, user: str) -> None:
     """Erase all that has arrived of one user, and say what remains in Kafka."""
@@ -190,8 +198,11 @@ async def forget(config: Config, user: str) -> None:
 @in_event_loop
 async def rebuild(config: Config) -> None:
     """Restore Redis's lost state from the topics, as far as retention allows. Stop all workers first."""
+    _use_one_thread()
     from streams import operations
+    from streams.worker import run_worker
 
+    caught_up = False
     async with _namespace(config) as namespace:
         namespace.founding.require(config.settings, config.services, config.services.required_secret())
         await operations.prepare_rebuild(namespace)
@@ -201,21 +212,18 @@ async def rebuild(config: Config) -> None:
             )
 
         async def until_caught_up(_worker: Worker) -> None:
+            nonlocal caught_up
             await namespace.catch_up()
+            caught_up = True
 
-        await _work(config, list(_ROLES), until_caught_up)
+        await run_worker(config.settings, config.services, _ROLES, [until_caught_up])
+        if not caught_up:
+            raise MobtreeError("The rebuild was interrupted. `mobtree worker` finishes it.")
         status = (await namespace.look()).to_json()
     if config.as_json:
         display.print_json(status)
     else:
         click.echo(f"Rebuilt: {display.account_line(status)} Start the workers again.")
-
-
-async def _work(config: Config, roles: list[str], *beside: Callable[[Worker], Awaitable[None]]) -> None:
-    _use_one_thread()
-    from streams.worker import run_worker
-
-    await run_worker(config.settings, config.services, roles, beside)
 
 
 def _use_one_thread() -> None:

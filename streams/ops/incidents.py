@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from streams.ops.feed import Entry
 
@@ -50,3 +51,8 @@ def incidents(alerts: Iterable[Entry]) -> list[Incident]:
     for alert in alerts:
         found.setdefault(str(alert.fields["id"]), Incident([])).changes.append(alert)
     return list(found.values())
+
+
+def recent_gaps(alerts: Iterable[Entry], now: float) -> list[dict[str, Any]]:
+    """The alerts of lost messages that count as firing. Unlike the others, no agent's state holds them."""
+    return [each.first.fields for each in incidents(alerts) if each.kind == "gap" and not each.ended(now)]

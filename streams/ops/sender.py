@@ -14,7 +14,7 @@ import aiohttp
 import msgspec
 
 from mobtree_stream.errors import MobtreeError
-from streams.kafka import explained
+from streams.kafka_errors import explained
 from streams.ops.feed import Feed
 from streams.ops.incidents import Incident, incidents
 from streams.ops.metrics import DELIVERIES

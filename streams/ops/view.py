@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from mobtree_stream.errors import MobtreeError
-from streams.kafka import explained
+from streams.kafka_errors import explained
 from streams.ops.feed import Entry, Feed
-from streams.ops.incidents import Incident, incidents
+from streams.ops.incidents import Incident, incidents, recent_gaps
 from streams.services import OutageError
 from streams.status import Snapshot, snapshot
 
@@ -81,4 +81,5 @@ class Viewer:
         finally:
             self._looked = time.monotonic()
         edition = f"{int(self._founded)}-{self._releases.offset}-{self._audits.offset}"
-        return View(time.time(), self._founded, now, now.to_json(), releases, audits, alerts, edition)
+        status = now.to_json(recent_gaps(alerts, time.time()))
+        return View(time.time(), self._founded, now, status, releases, audits, alerts, edition)

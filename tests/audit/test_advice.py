@@ -12,7 +12,7 @@ from tests.audit.city import WINDOW, commuters, sightings_of, traced
 def test_advised_rules_pass_under_another_seed():
     city = commuters(300, seen=0.2)
     assert audit_counts(city, WINDOW, Settings(resolution=7)).verdict == "leak"
-    advice = advise(city, WINDOW, Settings(resolution=7), most=2)
+    advice = advise(city, WINDOW, Settings(resolution=7))
     assert 0 < advice[0].error <= advice[1].error < 0.6
     for item in advice:
         settings = Settings(seed=9, **msgspec.structs.asdict(item.rules))
@@ -31,7 +31,7 @@ def test_slots_can_be_kept():
 
 
 def test_rules_that_pass_already_cost_nothing():
-    [advice] = advise(commuters(200, seen=0.3), WINDOW, Settings(resolution=1), most=1)
+    advice = advise(commuters(200, seen=0.3), WINDOW, Settings(resolution=1))[0]
     assert (advice.rules, advice.error) == (rules_of(Settings(resolution=1)), 0)
 
 

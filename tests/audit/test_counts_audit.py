@@ -6,7 +6,6 @@ from mobtree_stream.audit.attackers import ATTACKERS
 from mobtree_stream.audit.counts_audit import audit_counts
 from mobtree_stream.audit.result import Audit
 from mobtree_stream.dates import DateRange
-from mobtree_stream.errors import InputError
 from mobtree_stream.settings import Settings
 from tests.audit.city import MONDAY, WINDOW, commuters, sightings_of
 
@@ -29,9 +28,7 @@ def test_one_cell_does_not_leak(noise):
 
 
 def test_the_greatest_noise_fits_in_memory():
-    assert (
-        audit_counts(commuters(20), WINDOW, Settings(noise=1e6, resolution=5), ()).verdict == "inconclusive"
-    )
+    assert audit_counts(commuters(20), WINDOW, Settings(noise=1e6, resolution=5)).verdict == "inconclusive"
 
 
 def test_suppressing_everything_does_not_leak():
@@ -52,7 +49,7 @@ def test_an_exposed_few_are_found_in_their_band(crowd):
     city = np.concatenate(
         [commuters(crowd, degrees=0.005, seen=0.2), commuters(few, degrees=3, first_user=crowd)]
     )
-    audit = audit_counts(city, WINDOW, Settings(resolution=7), attackers=())
+    audit = audit_counts(city, WINDOW, Settings(resolution=7))
     assert audit.membership_gap.high < 0.05
     assert (audit.verdict, audit.bands[0].name, audit.bands[0].users) == ("leak", "1-9", few)
     assert audit.bands[0].recovery_gap.low > 0.2
@@ -87,8 +84,3 @@ def test_without_coordinates_nothing_is_assessed(coordinates):
     audit = audit_counts(sightings_of(1, 20, coordinates, coordinates), WINDOW, Settings())
     assert (audit.verdict, audit.failed) == ("not_assessed", False)
     assert "coordinates" in audit.reason
-
-
-def test_an_unknown_attacker_is_refused():
-    with pytest.raises(InputError, match="dwell"):
-        audit_counts(commuters(2), WINDOW, Settings(), ["dwel"])

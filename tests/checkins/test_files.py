@@ -6,11 +6,12 @@ import polars as pl
 import pytest
 
 from mobtree_stream.checkins import files
-from mobtree_stream.checkins.files import Reading, load
+from mobtree_stream.checkins.files import Reading
 from mobtree_stream.checkins.rejects import explain
 from mobtree_stream.errors import InputError
 from mobtree_stream.settings import Settings
 from tests.events import SECRET, checked
+from tests.loading import NO_CLOCK, load
 
 HEADER = "user,time,lat,lon,place"
 EVENTS = [
@@ -180,7 +181,7 @@ def test_bad_rows_are_listed_by_line_whatever_the_block_size(read, monkeypatch, 
 def test_several_sources_keep_their_own_columns_and_lines(tmp_path):
     (tmp_path / "a.csv").write_text(CLEAN.replace("user", "uid"))
     (tmp_path / "b.jsonl").write_text(json.dumps(EVENTS[0]) + "\n{oops\n")
-    reading = Reading([tmp_path / "a.csv", tmp_path / "b.jsonl"], Settings(), SECRET)
+    reading = Reading([tmp_path / "a.csv", tmp_path / "b.jsonl"], Settings(), SECRET, NO_CLOCK)
     assert sum(len(result.visits) for _, result in reading) == 4
     assert [columns["user"] for columns in reading.columns.values()] == ["uid", "user"]
     assert [(each.file, each.line) for each in explain(reading.rejects, reading.names)] == [

@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 from mobtree_stream.checkins.limits import MAX_VISITS_PER_DAY
 from mobtree_stream.checkins.records import VISIT
 from mobtree_stream.days.days import Days
-from mobtree_stream.days.encode import close_dates, encode, encode_with_ranks_of, whole_dates
+from mobtree_stream.days.encode import close_dates, encode_with_ranks_of, whole_dates
 from mobtree_stream.days.ranks import MAX_PLACES, RankTables
 from mobtree_stream.settings import Settings
 from tests.events import BERLIN, SECRET, TOKYO, checked, days_of, event, printed, random_events, reasons
+from tests.loading import encode
 from tests.reference import reference_days
 
 VARIED = [

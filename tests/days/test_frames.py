@@ -8,12 +8,12 @@ from mobtree_stream.dates import NO_DATE
 from mobtree_stream.days import frames
 from mobtree_stream.days.days import Days
 from mobtree_stream.days.deliveries import Deliveries
-from mobtree_stream.days.encode import encode
 from mobtree_stream.days.frames import DayFrame, VisitFrame, day_frames, visit_frames
 from mobtree_stream.days.shard import ShardState
 from mobtree_stream.packing import pack, unpack
 from mobtree_stream.settings import Settings
 from tests.events import checked, printed, random_events
+from tests.loading import encode
 
 VISITS = checked(random_events(3)).visits
 

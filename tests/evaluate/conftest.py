@@ -1,9 +1,9 @@
 import polars as pl
 import pytest
 
-from mobtree_stream.checkins.files import load
 from mobtree_stream.settings import Settings
 from mobtree_stream.simulate import simulate
+from tests.loading import load
 
 
 @pytest.fixture(scope="session")

@@ -4,10 +4,10 @@ import sys
 import msgspec
 import pytest
 
-from mobtree_stream.days.encode import encode
 from mobtree_stream.errors import InputError, MobtreeError
 from mobtree_stream.evaluate import evaluate, evaluate_days
 from mobtree_stream.settings import Settings
+from tests.loading import encode
 
 
 def test_the_result_has_the_published_form(town):

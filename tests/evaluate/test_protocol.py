@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from mobtree_stream.days.days import Days
-from mobtree_stream.days.encode import encode
 from mobtree_stream.errors import InputError
 from mobtree_stream.evaluate.models import MODELS, fit_model
 from mobtree_stream.evaluate.protocol import encode_parts, split_days, split_visits
 from mobtree_stream.packing import pack
 from mobtree_stream.settings import Settings
+from tests.loading import encode
 
 
 def test_each_eligible_user_is_split_at_four_fifths_without_duplicates(town):

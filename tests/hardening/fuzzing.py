@@ -8,12 +8,12 @@ import numpy as np
 
 from mobtree_stream.checkins.records import INDEX_BITS
 from mobtree_stream.dates import DAY_US, to_number
-from mobtree_stream.days.encode import encode
 from mobtree_stream.intake import Intake, IntakeState
 from mobtree_stream.packing import pack, unpack
 from mobtree_stream.settings import Settings
 from mobtree_stream.timing.control import Control
 from tests.events import NOW_MS, SECRET, event, messages, random_events
+from tests.loading import encode
 
 _ODD = [
     *(None, True, "", " ", "\0", "\ud800", "\ufffd", "é" * 600, [], {}, [[1]], {"user": 1}, b"\xff"),

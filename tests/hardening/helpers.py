@@ -2,7 +2,7 @@ from aiokafka import TopicPartition
 from aiokafka.admin import RecordsToDelete
 
 from mobtree_stream.settings import Settings
-from streams.ledger import join_namespace
+from streams.joining import join_namespace
 from streams.store import Store
 from streams.topics import ensure_topics
 from tests.events import event

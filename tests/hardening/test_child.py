@@ -57,7 +57,9 @@ def call(how, wanted=lambda: True, **limits):
 def test_work_that_crashes_or_overruns_is_a_child_error(how, limits, told, capfd):
     with pytest.raises(ChildError, match=told):
         call(how, **limits)
-    assert "canary" not in capfd.readouterr().err
+    log = capfd.readouterr().err
+    assert "canary" not in log
+    assert ("in misbehave" in log) == ("crashed" in told)
 
 
 def test_an_outage_a_takeover_and_a_shutdown_are_no_failure_of_the_audit():

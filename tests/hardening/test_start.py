@@ -67,6 +67,8 @@ def test_retention_is_a_gap_only_if_it_took_messages_since_the_namespace_began(l
     (alert,) = live.tail("alerts")
     assert (alert["kind"], alert["partition"], alert["missed"]) == ("gap", 0, 5)
     assert "deleted 5 messages" in alert["message"]
+    assert live.json("status")["alerts"] == [alert]
+    assert f"FIRING {alert['id']}" in live.run("status").stdout
 
 
 def test_another_input_topic_and_a_period_that_outlasts_the_days_topic_are_refused(live):
@@ -75,3 +77,18 @@ def test_another_input_topic_and_a_period_that_outlasts_the_days_topic_are_refus
         other = live.services.topic("other")
         assert f"--input-topic is {other} but was" in live.run(command, "--input-topic", other, code=2).stderr
     assert "--add-config retention.ms=" in live.run("worker", "--period-days", 90, code=2).stderr
+
+
+def test_nothing_is_published_beside_the_topic_that_the_namespace_reads(live):
+    live.worker("--input-topic", other := live.services.topic("other"))
+    live.run("flush", "--input-topic", other)
+    live.run("simulate", "--users", 3, "--days", 1, "--out", "city.csv")
+    for command in (["publish", "city.csv"], ["replay", "--out", "out"]):
+        assert f"--input-topic is unset but was {other}" in live.run(*command, code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("fields", "told"), [("usr=x", "FIELD=NAME"), ("user=id,place=id", "two fields one name")]
+)
+def test_bad_field_names_are_refused_before_any_event_comes(live, fields, told):
+    assert told in live.run("worker", "--fields", fields, code=2).stderr

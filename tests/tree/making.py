@@ -4,11 +4,10 @@ import numpy as np
 import polars as pl
 
 from mobtree_stream.arrays import starts_of
-from mobtree_stream.checkins.files import load
 from mobtree_stream.days.days import Days
-from mobtree_stream.days.encode import encode
 from mobtree_stream.settings import Settings
 from mobtree_stream.simulate import simulate
+from tests.loading import encode, load
 
 MONDAY = 19_786
 
