@@ -42,7 +42,7 @@ class History(ExitStack):
         super().__init__()
         self.account = Account()
         self._ids: list[pl.DataFrame] = []
-        self._noted = np.zeros(2**19, np.uint64)  # in each bucket, the last user whose id was noted
+        self._noted = np.zeros(2**21, np.uint64)  # in each bucket, the last user whose id was noted
         self._with_sightings, self._with_ids = with_sightings, with_ids
         self._visits, self._sightings = self.enter_context(Spill(VISIT)), self.enter_context(Spill(SIGHTING))
         self._rejects = [np.empty(0, REJECTED)]

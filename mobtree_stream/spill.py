@@ -52,7 +52,7 @@ class Spill(ExitStack):
             return
         self._runs.append(_Run(keys, starts, self._written))
         self._file.seek(self._written)
-        self._written += self._file.write(self._crypt(records.tobytes(), self._written))
+        self._written += self._file.write(self._crypt(records.view(np.uint8).data, self._written))
 
     def read(self, first_key: int, last_key: int) -> NDArray[np.void]:
         parts = [np.empty(0, self._dtype)]
@@ -77,7 +77,7 @@ class Spill(ExitStack):
     def _file(self) -> IO[bytes]:
         return self.enter_context(tempfile.TemporaryFile())
 
-    def _crypt(self, data: bytes, at: int) -> bytes:
+    def _crypt(self, data: bytes | memoryview, at: int) -> bytes:
         block, within = divmod(at, _AES_BLOCK)
         cipher = Cipher(algorithms.AES(self._key), modes.CTR(block.to_bytes(_AES_BLOCK))).encryptor()
         cipher.update(bytes(within))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 
 from mobtree_stream.arrays import starts_of
 from mobtree_stream.days.days import Days
+from mobtree_stream.parallel import map_ahead
 from mobtree_stream.release.floor import floored_sums, mark_shown_without_owner
 from mobtree_stream.tree.frozen import FrozenTree
 
+_THREADS_FROM_ENTRIES = 500_000
 KEPT_STEPS = 20
 """`kept` is published in steps of 0.05, too coarse to give back what was withheld."""
 
@@ -48,16 +50,18 @@ class Candidate:
         leaf = tree.route(days)
         order = np.lexsort((days.user, leaf))
         rows = [order[a:b] for a, b in pairwise(starts_of(np.bincount(leaf, minlength=len(tree.ids))))]
+        leaves = _leaf_paths(tree)
+        sums = _floored(days, [rows[node] for _, node in leaves], k)
         groups = (
-            Group((node,), path, rows[node], floored_sums(days, rows[node], k))
-            for path, node in _leaf_paths(tree)
+            Group((node,), path, rows[node], each) for (path, node), each in zip(leaves, sums, strict=True)
         )
         return cls(tree, days, k, tuple(groups))
 
     def with_floor(self, k: int) -> Candidate:
         if k == self.k:
             return self
-        groups = (Group(g.leaves, g.path, g.rows, floored_sums(self.days, g.rows, k)) for g in self.groups)
+        sums = _floored(self.days, [group.rows for group in self.groups], k)
+        groups = (replace(group, sums=each) for group, each in zip(self.groups, sums, strict=True))
         return Candidate(self.tree, self.days, k, tuple(groups))
 
     def merged(self, most: int | None = None) -> Candidate:
@@ -90,7 +94,7 @@ class Candidate:
         """(groups, T, L + 2) the sums under the floor, of all days or of the `included` ones."""
         if included is None:
             return np.stack([group.sums for group in self.groups])
-        return np.stack([floored_sums(self.days, g.rows[included[g.rows]], self.k) for g in self.groups])
+        return np.stack(_floored(self.days, [g.rows[included[g.rows]] for g in self.groups], self.k))
 
     def shown_without_owner(self, probed: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """(entries,) for the `probed` days, whether the entry's cell is published without its user."""
@@ -117,6 +121,11 @@ class Candidate:
             rows = rows[np.argsort(self.days.user[rows], kind="stable")]
             sums = floored_sums(self.days, rows, self.k)
         return Group(host.leaves + guest.leaves, host.path, rows, sums)
+
+
+def _floored(days: Days, clusters: list[NDArray[np.int64]], k: int) -> list[NDArray[np.float64]]:
+    each = map_ahead if len(days.share) >= _THREADS_FROM_ENTRIES else map
+    return list(each(lambda rows: floored_sums(days, rows, k), clusters))
 
 
 def _leaf_paths(tree: FrozenTree) -> list[tuple[str, int]]:

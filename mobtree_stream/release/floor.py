@@ -7,7 +7,7 @@ move into "missing". "Missing" is a cell too: while it is thin and not empty, th
 import numpy as np
 from numpy.typing import NDArray
 
-from mobtree_stream.arrays import run_starts
+from mobtree_stream.arrays import read_only, run_starts
 from mobtree_stream.compiled import compiled
 from mobtree_stream.days.days import Days
 
@@ -54,9 +54,7 @@ def _floor(
     own_days = np.diff(members)
     first, end = days.starts[rows], days.starts[rows + 1]
     entries = np.empty((end - first).sum(), _ENTRY)
-    # Numba would compile a second time for read-only arrays, such as unpacked ones.
-    column = days.column.view()
-    column.flags.writeable = False
+    column = read_only(days.column)
     starts = _sort_by_slot(members, first, end, column, days.share, days.slots, days.max_rank + 1, entries)
     _floor_slots(entries, starts, own_days, np.argsort(-own_days), k, probed[members[:-1]], sums, shown)
     return sums
