@@ -1,5 +1,6 @@
 """The `mobtree` command. Each subcommand imports what it needs when it runs, so that start-up is quick."""
 
+import gc
 import logging
 import sys
 from typing import NoReturn
@@ -38,6 +39,8 @@ def main() -> None:
     except Exception as error:
         hidden = " Its message might quote an event, so it is shown only with MOBTREE_DEBUG=1."
         _fail(f"{type(error).__name__}, which is a bug.{'' if logs.debugging() else hidden}", 1, error)
+    finally:
+        gc.freeze()  # or Python's last collections would take a third of a small command's time
 
 
 def _fail(message: str, code: int, bug: Exception | None = None) -> NoReturn:
