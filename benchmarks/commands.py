@@ -78,8 +78,8 @@ def fit(folder, runs):
 
 
 def growth(folder, runs):
-    """Each command on 10 users, which is its start-up, and on two cities of which one is ten times the other."""
-    sizes, out = (10, 1000, 10_000), folder / "out"
+    """Each command on 10 users, which is its start-up, and on cities that are each ten times the last."""
+    sizes, out = (10, 1000, 10_000, 100_000), folder / "out"
     files = {users: city(folder, users, 14) for users in sizes}
     commands = {
         "simulate": lambda users: ["--users", users, "--days", 14, "--out", folder / "new.csv"],
@@ -90,11 +90,15 @@ def growth(folder, runs):
         "evaluate": lambda users: [files[users]],
     }
     print(f"\nWall seconds at {', '.join(f'{events_in(path):,}' for path in files.values())} check-ins")
-    table("Command", "Start-up", "Small", "Ten times that", "Growth")
+    table("Command", *(f"{users:,} users" for users in sizes), "Most growth for ten times")
 
     def report(name, costs):
         walls = [median(costs[users], "wall") for users in sizes]
-        row(f"`{name}`", *(f"{wall:.1f}" for wall in walls), f"{walls[2] / walls[1]:.1f}")
+        row(
+            f"`{name}`",
+            *(f"{wall:.1f}" for wall in walls),
+            f"{max(walls[2] / walls[1], walls[3] / walls[2]):.1f}",
+        )
 
     for name, arguments in commands.items():
         calls = {
