@@ -21,12 +21,14 @@ from faust.app import base
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, Message
 
-from streams.kafka import FETCH_BYTES, Record, client_options
+from streams.kafka import Record, client_options
 from streams.services import Services
 
 SESSION_SECONDS = 10
 _LINGER_MS, _LINGER_BYTES = 200, 2**18  # the broker gathers a batch for so long, or until it has so much
-BATCH_BYTES = 4 * 2**20  # after decompression; the message that passes it is the batch's last
+# Each batch of check-ins costs every shard a commit, so small ones are dear, above all with several workers.
+_FETCH_BYTES = 4 * 2**20  # of one partition at a time
+BATCH_BYTES = 6 * 2**20  # after decompression; the message that passes it is the batch's last
 _RECORD_BYTES = 64  # what even an empty message costs
 _BUSY_POLL_SECONDS, _IDLE_POLL_SECONDS = 0.02, 0.5
 _FAUST_LOG = logging.getLogger("faust")  # or its subclasses here would log as mobtree, errors and all
@@ -128,7 +130,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
             enable_auto_commit=False,
             auto_offset_reset="earliest",
             isolation_level="read_committed",  # Faust's own consumer would count aborted events
-            max_partition_fetch_bytes=FETCH_BYTES,
+            max_partition_fetch_bytes=_FETCH_BYTES,
             fetch_min_bytes=_LINGER_BYTES,
             fetch_max_wait_ms=_LINGER_MS,
             session_timeout_ms=SESSION_SECONDS * 1000,

@@ -24,7 +24,7 @@ Record = Any
 """A message, with `offset`, `timestamp` and `value`."""
 
 REQUEST_SECONDS = 15
-FETCH_BYTES = 2 * 2**20  # of one partition at a time
+_FETCH_BYTES = 2 * 2**20  # of one partition at a time
 _MAX_REQUEST_BYTES = 32 * 2**20
 _MESSAGES_IN_FLIGHT = 10_000
 
@@ -184,7 +184,7 @@ class Kafka:
             enable_auto_commit=False,
             auto_offset_reset="none",
             isolation_level="read_committed",
-            max_partition_fetch_bytes=FETCH_BYTES,
+            max_partition_fetch_bytes=_FETCH_BYTES,
             fetch_max_wait_ms=100,
         )
 

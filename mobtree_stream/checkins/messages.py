@@ -24,6 +24,7 @@ from mobtree_stream.checkins.rejects import Reason
 from mobtree_stream.errors import InputError
 
 _Columns = list[list[Any]]  # one list for each of FIELDS
+_PIECE_BYTES = 2**19  # decoded at a time, so that the objects stay in the processor's cache
 _FIRST_MSGPACK_BYTE = 0x80  # its maps and arrays start at or above this; JSON starts below
 
 
@@ -58,6 +59,21 @@ class MessageReader:
 
     def read(self, values: Sequence[bytes | None], records: NDArray[np.int64]) -> Events:
         """Read messages, given with their offsets or line numbers. One that is no event keeps a row."""
+        sample = values[:: len(values) // 16 + 1]
+        step = _PIECE_BYTES * len(sample) // (1 + sum(len(value or b"") for value in sample)) + 1
+        if step >= len(values):
+            return self._read_piece(values, records)
+        pieces = [
+            self._read_piece(values[at : at + step], records[at : at + step])
+            for at in range(0, len(values), step)
+        ]
+        return Events(
+            pl.concat([piece.table for piece in pieces], how="vertical_relaxed", rechunk=True),
+            np.concatenate([piece.position for piece in pieces]),
+            np.concatenate([piece.fault for piece in pieces]),
+        )
+
+    def _read_piece(self, values: Sequence[bytes | None], records: NDArray[np.int64]) -> Events:
         items = self._decode(values)
         if set(map(type, items)) <= {self._event}:
             columns = _columns_of(items)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from mobtree_stream.checkins.limits import MAX_EVENTS_PER_MESSAGE, MAX_MESSAGE_BYTES
 from mobtree_stream.checkins.rejects import EXPLANATIONS, Reason, explain
 from mobtree_stream.checkins.times import parse_times
-from tests.events import TOKYO, checked, event, reasons
+from tests.events import TOKYO, checked, event, random_events, reasons
 
 EPOCH = datetime.fromtimestamp(0, UTC)
 INSTANT_US = 1_709_625_600_000_000  # 2024-03-05T08:00:00Z
@@ -196,3 +196,15 @@ def test_a_time_is_read_as_python_reads_it_and_a_foreign_character_spoils_it(mom
         (datetime.fromisoformat(text) - EPOCH) // timedelta(microseconds=1)
     ]
     assert not changed or character in "0123456789+-:.,TtZz" or character.isspace() or at == 19
+
+
+def test_decoding_in_pieces_changes_nothing(monkeypatch):
+    values = [*random_events(3, 200), b"{oops", None, [event(), 5], event(time=None), event(lat="x", lon=1)]
+    whole = checked(values)
+    monkeypatch.setattr("mobtree_stream.checkins.messages._PIECE_BYTES", 1)
+    pieces = checked(values)
+    assert len(whole.rejects) == 5
+    assert (pieces.visits.tolist(), pieces.rejects.tolist()) == (
+        whole.visits.tolist(),
+        whole.rejects.tolist(),
+    )
