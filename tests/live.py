@@ -21,10 +21,10 @@ MOBTREE = Path(sys.executable).with_name("mobtree")
 
 
 def read_env(folder):
-    """What `deploy/services up` wrote."""
-    return dict(
-        line.removeprefix("export ").split("=", 1) for line in (folder / "env").read_text().splitlines()
-    )
+    """What `deploy/services up` wrote, but one secret for all runs: it breaks ties, and so can tip a release."""
+    lines = (folder / "env").read_text().splitlines()
+    written = dict(line.removeprefix("export ").split("=", 1) for line in lines)
+    return written | {"MOBTREE_SECRET": "the-secret-of-every-test-run"}
 
 
 def until(condition, seconds=90):
