@@ -44,7 +44,7 @@ class Days:
             np.concatenate([part.user for part in parts]),
             np.concatenate([part.date for part in parts]),
             np.concatenate([part.warm for part in parts]),
-            starts_of(np.concatenate([np.diff(part.starts) for part in parts])),
+            starts_of(np.concatenate([part.starts[1:] - part.starts[:-1] for part in parts])),
             np.concatenate([part.column for part in parts]),
             np.concatenate([part.visits for part in parts]),
         )
@@ -88,9 +88,10 @@ class Days:
     @cached_property
     def share(self) -> NDArray[np.float64]:
         """(entries,) each entry's part of its slot. The shares of an observed slot add up to 1."""
-        edges = run_starts(self.row, self.column // (self.max_rank + 1))
-        totals = np.diff(starts_of(self.visits)[edges])
-        return self.visits / np.repeat(totals, np.diff(edges)).astype(np.float64)
+        share = np.empty(len(self.column))
+        slot = self.column // (self.max_rank + 1)
+        _divide_slots(read_only(self.starts), slot, read_only(self.visits), share)
+        return share
 
     def to_dense(self) -> NDArray[np.float64]:
         """(n, T, L + 2) the paper's matrices, with "missing" as the last column."""
@@ -140,3 +141,15 @@ def _copy_rows(values: Any, first: Any, starts: Any, taken: Any) -> None:
     for row in range(len(first)):
         for entry in range(starts[row + 1] - starts[row]):
             taken[starts[row] + entry] = values[first[row] + entry]
+
+
+@compiled
+def _divide_slots(starts: Any, slot: Any, visits: Any, share: Any) -> None:
+    for day in range(len(starts) - 1):
+        first, total = starts[day], 0
+        for end in range(first + 1, starts[day + 1] + 1):
+            total += visits[end - 1]
+            if end == starts[day + 1] or slot[end] != slot[first]:
+                for entry in range(first, end):
+                    share[entry] = visits[entry] / total
+                first, total = end, 0

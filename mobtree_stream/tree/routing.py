@@ -55,10 +55,9 @@ def sums_by_group(days: Days, group: NDArray[np.int64], groups: int) -> NDArray[
 
 def squared_errors(days: Days, prototypes: NDArray[Any], group: NDArray[np.int64]) -> NDArray[np.float64]:
     """(n,) the squared distance from each day to the prototype of its group."""
-    own = prototypes[group[days.row], days.column]
-    observed = np.bincount(days.row, days.share * (days.share - 2 * own), len(days))
-    errors: NDArray[np.float64] = observed + np.square(prototypes, dtype=np.float64).sum(axis=1)[group]
-    return np.maximum(errors, 0)
+    prototypes, errors = np.ascontiguousarray(prototypes, np.float64), np.empty(len(days))
+    _squared_errors(*sparse(days), read_only(prototypes), np.square(prototypes).sum(axis=1), group, errors)
+    return errors
 
 
 def squared_distances(first: NDArray[np.float64], second: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -124,3 +123,14 @@ def _add_days(
     for day in range(len(group)):
         for entry in range(starts[day], starts[day + 1]):
             sums[group[day], column[entry]] += share[entry]
+
+
+@compiled
+def _squared_errors(
+    starts: Any, column: Any, share: Any, prototypes: Any, norms: Any, group: Any, errors: Any
+) -> None:
+    for day in range(len(errors)):
+        observed = 0.0
+        for entry in range(starts[day], starts[day + 1]):
+            observed += share[entry] * (share[entry] - 2 * prototypes[group[day], column[entry]])
+        errors[day] = max(observed + norms[group[day]], 0.0)

@@ -1,6 +1,6 @@
 """The search for the best way to cut one leaf's days in two."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from mobtree_stream.arrays import read_only
 from mobtree_stream.compiled import compiled
 from mobtree_stream.days.days import Days
-from mobtree_stream.tree.routing import Sparse, sparse
+from mobtree_stream.tree.routing import Sparse, sparse, squared_errors
 
 ALIKE = 0.1
 """Prototypes nearer than this squared distance are one routine. Days that differ in a slot are 1 or 2 apart."""
@@ -29,7 +29,7 @@ class Splitter:
     def __init__(self, days: Days, least_users: int) -> None:
         self._days, self._user = sparse(days), read_only(days.user)
         self._width, self._least_users = days.width, least_users
-        self.norms = np.bincount(days.row, np.square(days.share), len(days))  # (n,) squared
+        self.norms = squared_errors(days, np.zeros((1, days.width)), np.zeros(len(days), np.int64))  # (n,)
 
     def best(self, rows: NDArray[np.int64]) -> Split | None:
         """2-means, started from two odd days and from the most varied column. None if no cut is allowed."""
@@ -38,28 +38,38 @@ class Splitter:
         side, prototypes = np.empty(len(rows), np.bool_), np.empty((2, self._width))
         if not _best_split(self._days, self._user, rows, self._least_users, side, prototypes):
             return None
-        sizes = np.bincount(side)
-        spreads = np.bincount(side, self.norms[rows]) / sizes - np.square(prototypes).sum(axis=1)
-        apart = np.square(prototypes[0] - prototypes[1]).sum()
-        return Split(float(error_added(sizes, spreads, sizes[::-1], apart).sum()), side, prototypes)
+        near, far, near_spread, far_spread, apart = _halves(self.norms, rows, side, prototypes)
+        gain = error_added(near, near_spread, far, apart) + error_added(far, far_spread, near, apart)
+        return Split(gain, side, prototypes)
 
     def has_users(self, rows: NDArray[np.int64], users: int) -> bool:
         return _has_users(self._user, rows, np.ones(len(rows), np.bool_), np.True_, users)
 
 
-def error_added(
-    size: NDArray[np.int64],
-    spread: NDArray[np.float64],
-    other_size: NDArray[np.int64],
-    apart: NDArray[np.float64],
-) -> NDArray[np.float64]:
+def error_added(size: Any, spread: Any, other_size: Any, apart: Any) -> Any:
     """The distance that a group's days gain in all if it shares one mean with a group `apart` from it.
 
     `spread` is the days' mean squared distance to their own mean, and `apart` is squared too. The result is
     not: under squared error, the few days with very many check-ins would take leaves from common routines.
+    It takes numbers or arrays, and either may have been rounded to just below 0.
     """
-    spread, shift = np.maximum(spread, 0), np.maximum(apart, 0) * np.square(other_size / (size + other_size))
-    return np.asarray(size * (np.sqrt(spread + shift) - np.sqrt(spread)))
+    spread, shift = spread * (spread > 0), apart * (apart > 0) * (other_size / (size + other_size)) ** 2
+    return size * ((spread + shift) ** 0.5 - spread**0.5)
+
+
+@compiled
+def _halves(norms: Any, rows: Any, side: Any, means: Any) -> tuple[int, int, float, float, float]:
+    """The size of each half of a cut, the spread of each, and their squared distance."""
+    far, near_spread, far_spread, apart = 0, 0.0, 0.0, 0.0
+    for index in range(len(rows)):
+        far += side[index]
+        far_spread += norms[rows[index]] * side[index]
+        near_spread += norms[rows[index]] * (not side[index])
+    near_spread, far_spread = near_spread / (len(rows) - far), far_spread / far
+    for at in range(means.shape[1]):
+        near_spread, far_spread = near_spread - means[0, at] ** 2, far_spread - means[1, at] ** 2
+        apart += (means[0, at] - means[1, at]) ** 2
+    return len(rows) - far, far, near_spread, far_spread, apart
 
 
 @compiled
