@@ -77,6 +77,7 @@ def _nearest(
     best: NDArray[np.int64],
 ) -> None:
     score = np.empty_like(bias)
+    as_integers = score.view(np.int32)
     for day in range(len(best)):
         for leaf in range(len(bias)):
             score[leaf] = bias[leaf]
@@ -84,11 +85,12 @@ def _nearest(
             at, value = column[entry], np.float32(share[entry])
             for leaf in range(len(bias)):
                 score[leaf] += value * by_column[at, leaf]
-        winner, top = 0, score[0]
+        # As integers that sort as the scores do, with the leaf below: that maximum takes vector instructions.
+        top = np.int64(-(2**63))
         for leaf in range(len(bias)):
-            if score[leaf] > top:
-                winner, top = leaf, score[leaf]
-        best[day] = winner
+            bits = np.int64(as_integers[leaf])
+            top = max(top, (bits ^ (bits >> 63 & 0x7FFFFFFF)) << 32 | (0xFFFFFFFF - leaf))
+        best[day] = 0xFFFFFFFF - (top & 0xFFFFFFFF)
 
 
 @compiled
