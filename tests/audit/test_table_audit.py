@@ -10,6 +10,7 @@ from mobtree_stream.audit.counts import publish, rules_of
 from mobtree_stream.audit.counts_audit import audit_counts
 from mobtree_stream.audit.table import read_table
 from mobtree_stream.audit.table_audit import audit_table
+from mobtree_stream.audit.table_file import open_table
 from mobtree_stream.dates import DAY_US, DateRange, to_number
 from mobtree_stream.errors import InputError
 from mobtree_stream.settings import Settings
@@ -120,3 +121,13 @@ def test_a_few_other_peoples_checkins_cannot_pass_a_table():
     )
     found = mobtree.audit(mobtree.simulate(100, 7, seed=2), counts=table.filter(pl.col("count") >= 10))
     assert found.verdict != "no_leak_found"
+
+
+@pytest.mark.parametrize("mark", ",.")
+def test_a_count_that_may_have_thousands_is_refused_unless_another_shows_decimals(tmp_path, mark):
+    path, rows = tmp_path / "counts.csv", f"cell;time;count\ra;2024-03-05T08:30:00;1{mark}250\r"
+    path.write_text(rows + "b;2024-03-05T08:30:00;7")
+    with pytest.raises(InputError, match=r"line 2: the count 1.250 may have thousands"):
+        open_table(path, Settings())
+    path.write_text(rows + f"b;2024-03-05T08:30:00;7{mark}5")
+    assert open_table(path, Settings())["count"].cast(pl.Float64).to_list() == [1.25, 7.5]
