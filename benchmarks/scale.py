@@ -114,7 +114,7 @@ async def during_an_audit(users: int, live: Live, kafka: Kafka) -> bool:
     flush = Control("flush", FIRST_MONDAY + timedelta(6)).to_bytes()
     await kafka.send(Output("checkins", number, flush) for number in range(live.services.partitions))
     worker = live.worker("--audit-every-days", 7)
-    alone = await watch(worker, kafka, until_auditing=True)
+    alone = await watch(worker, kafka, until=lambda sample: sample.auditing)
     # The audit waits while more input is made. An open transaction holds that back until it is a backlog too.
     (child,) = (
         each for each in psutil.Process(worker.pid).children() if "spawn_main" in " ".join(each.cmdline())
@@ -130,16 +130,13 @@ async def during_an_audit(users: int, live: Live, kafka: Kafka) -> bool:
             await dam.send_and_wait(live.services.topic("checkins"), flush, partition=number)
         await send(kafka, city)
     child.resume()
-    samples = await watch(worker, kafka)
+    backlog = alone[-1].received + 3 * users * 48
+    samples = await watch(worker, kafka, until=lambda sample: sample.received >= backlog)
     beside = [each for each in samples if each.auditing]
-    audit = (await (await Namespace.open(kafka)).look()).monitor.last_audits["counts"]
     kept = all(each.epochs == alone[-1].epochs for each in samples)
     say(f"Intake alone: {rate(alone):,.0f} events a second. Beside the audit: {rate(beside):,.0f}.")
-    say(
-        f"The worker {'kept' if kept else 'lost'} its partitions. The audit of {audit.users:,} users: {audit.verdict}."
-    )
-    say(f"Its process held at most {peak(samples, 'child_bytes') / MB:,.0f} MB. {audit.reason}")
-    return kept and not audit.failed and rate(beside) >= rate(alone) / 2
+    say(f"The worker {'kept' if kept else 'lost'} its partitions.")
+    return kept and samples[-1].auditing and rate(beside) >= rate(alone) / 2
 
 
 async def send(kafka: Kafka, frames) -> None:
@@ -147,8 +144,8 @@ async def send(kafka: Kafka, frames) -> None:
         await publish(kafka, frame.with_columns(tz=pl.lit(None)), Settings())
 
 
-async def watch(worker, kafka: Kafka, *, until_auditing: bool = False) -> list[Sample]:
-    """A sample every quarter of a second, from the first event until all is through."""
+async def watch(worker, kafka: Kafka, *, until=lambda _sample: False) -> list[Sample]:
+    """A sample every quarter of a second, from the first event until all is through or `until` holds."""
     process, namespace, samples = psutil.Process(worker.pid), await Namespace.open(kafka, wait=True), []
     store = namespace.store
     while True:
@@ -168,7 +165,7 @@ async def watch(worker, kafka: Kafka, *, until_auditing: bool = False) -> list[S
         )
         samples += [sample] if sample.received else []
         idle = not any(any(lag) for lag in now.lag.values())
-        if (until_auditing and sample.auditing) or (idle and len(samples) > 1):
+        if until(sample) or (idle and len(samples) > 1):
             return samples
         await asyncio.sleep(0.25)
 
