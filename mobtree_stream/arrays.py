@@ -27,16 +27,22 @@ def starts_of(lengths: NDArray[np.integer[Any]]) -> NDArray[np.int64]:
     return starts
 
 
+def pick_rows(
+    starts: NDArray[np.int64], rows: NDArray[Any] | slice
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Pick rows of a ragged array: their new starts, and where each of them started before."""
+    first = starts[:-1][rows]
+    return starts_of(starts[1:][rows] - first), first
+
+
 def gather_rows(starts: NDArray[np.int64], rows: NDArray[Any]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Pick rows of a ragged array: their new starts, and the index of each of their entries.
 
     >>> [part.tolist() for part in gather_rows(np.array([0, 2, 3, 5]), np.array([2, 0]))]
     [[0, 2, 4], [3, 4, 0, 1]]
     """
-    first = starts[:-1][rows]
-    lengths = starts[1:][rows] - first
-    picked = starts_of(lengths)
-    entries = np.repeat(first - picked[:-1], lengths)
+    picked, first = pick_rows(starts, rows)
+    entries = np.repeat(first - picked[:-1], np.diff(picked))
     entries += np.arange(picked[-1])
     return picked, entries
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from functools import cached_property
 from typing import Protocol, TypeVar
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from mobtree_stream.account import Account
 from mobtree_stream.arrays import join_records
@@ -42,7 +44,6 @@ class History(ExitStack):
         super().__init__()
         self.account = Account()
         self._ids: list[pl.DataFrame] = []
-        self._noted = np.zeros(2**21, np.uint64)  # in each bucket, the last user whose id was noted
         self._with_sightings, self._with_ids = with_sightings, with_ids
         self._visits, self._sightings = self.enter_context(Spill(VISIT)), self.enter_context(Spill(SIGHTING))
         self._rejects = [np.empty(0, REJECTED)]
@@ -58,6 +59,11 @@ class History(ExitStack):
     def ids(self) -> dict[int, str]:
         """With `with_ids`, the id behind each user's hash."""
         return dict(pl.concat(self._ids).unique("user").iter_rows())
+
+    @cached_property
+    def _noted(self) -> NDArray[np.uint64]:
+        """In each bucket, the last user whose id was noted."""
+        return np.zeros(2**21, np.uint64)
 
     def _note_ids(self, visits: Visits, ids: pl.Series) -> None:
         user = visits["user"].copy()

@@ -42,7 +42,7 @@ def parse_times(values: pl.Series) -> Times:
             clock[odd], offset[odd] = _other_forms(values.gather(odd).str.strip_chars())
     else:
         clock, offset = _epochs(values)
-    return Times(clock.clip(0, int(_LAST_US)), offset, offset != _INVALID)
+    return _times(clock, offset)
 
 
 def parse_offset(text: str) -> int | None:
@@ -62,7 +62,10 @@ def on_earth(minutes_east: int) -> bool:
 
 def rfc3339_times(text: pl.Series) -> Times:
     """What `parse_times` gives for the values that are RFC 3339. No other is valid."""
-    clock, offset = _usual_form(text)
+    return _times(*_usual_form(text))
+
+
+def _times(clock: NDArray[np.int64], offset: NDArray[np.int64]) -> Times:
     return Times(clock.clip(0, int(_LAST_US)), offset, offset != _INVALID)
 
 

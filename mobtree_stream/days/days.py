@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mobtree_stream.arrays import read_only, run_starts, starts_of
+from mobtree_stream.arrays import pick_rows, read_only, run_starts, starts_of
 from mobtree_stream.compiled import compiled
 
 
@@ -61,9 +61,7 @@ class Days:
             starts, entries = edges - edges[0], slice(edges[0], edges[-1])
             column, visits = self.column[entries], self.visits[entries]
         else:
-            rows = np.arange(len(self))[rows]
-            first = self.starts[rows]
-            starts = starts_of(self.starts[1:][rows] - first)
+            starts, first = pick_rows(self.starts, rows)
             column, visits = (_take_rows(values, first, starts) for values in (self.column, self.visits))
         return replace(
             self,

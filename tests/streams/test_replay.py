@@ -54,7 +54,7 @@ def test_a_replay_gives_the_live_days_and_releases_and_touches_nothing(past, top
     assert read(past, "days") == by_date_and_user(past.tail("days"))
     assert read(past, "releases") == [release | {"private": True} for release in past.tail("releases")]
     assert [audit["end"][-2:] for audit in read(past, "audits")] == ["10", "13", "17", "24"]
-    assert len(read(past, "releases")) >= 3
+    assert "2024-03-13" in [release["end"] for release in read(past, "releases")]
     assert summary["private"] is True
     assert "private" in (past.folder / "out" / "report.html").read_text().lower()
     assert topic == "days" or summary["events"] == past.json("status")["events"]
